@@ -1,0 +1,21 @@
+//! Independent, reproducible streams of random numbers.
+
+use rand::SeedableRng;
+
+/// The generator behind every algorithm: xoshiro256++ (Blackman and Vigna, 2021).
+pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
+
+/// The streams of one seed, each 2^128 draws from the next. Parallel task `k` takes stream `k`,
+/// so that results do not depend on the number of threads.
+pub fn streams(seed: u64) -> impl Iterator<Item = Stream> {
+    std::iter::successors(Some(Stream::seed_from_u64(seed)), |previous| {
+        let mut next = previous.clone();
+        next.jump();
+        Some(next)
+    })
+}
+
+/// The user's seed, or else a fresh one that is short enough for other tools to read back.
+pub fn seed_or_fresh(seed: Option<u64>) -> u64 {
+    seed.unwrap_or_else(|| u64::from(rand::random::<u32>() >> 1))
+}

@@ -1,0 +1,121 @@
+//! Starting points: the user's, or dispersed ones with a finite density.
+
+use rand::RngExt;
+
+use crate::density::LogDensity;
+use crate::error::{InferenceError, Result};
+use crate::evaluator::{Evaluator, Point, Weights};
+use crate::random::Stream;
+use crate::space::{Block, Space, Support};
+
+/// Half-widths of the boxes in unconstrained space that are searched in turn, with their tries.
+const SEARCH: [(f64, usize); 6] = [(2.0, 60), (0.5, 30), (0.01, 10), (10.0, 50), (100.0, 100), (1e4, 50)];
+const PRIOR_TRIES: usize = 100;
+/// A range of integers wider than this is entered near 0 rather than anywhere.
+const WIDEST_UNIFORM_RANGE: f64 = 1e5;
+
+/// The point at the user's natural values, if its weighted density is finite.
+pub fn given_start(space: &Space, evaluator: &mut dyn Evaluator, weights: Weights, natural: &[f64]) -> Result<Point> {
+    if natural.len() != space.len() {
+        let (given, needed) = (natural.len(), space.len());
+        return Err(InferenceError::BadStart(format!("the start has {given} values, but the model has {needed}")));
+    }
+    if let Some(part) = Block::whole(space).first_outside(natural) {
+        let values = preview(&natural[part.natural.clone()]);
+        let (name, support) = (&part.name, part.support);
+        return Err(InferenceError::BadStart(format!("`{name}` = {values} is outside its support, {support:?}")));
+    }
+    let mut point = Point { natural: natural.to_vec(), unconstrained: vec![0.0; space.dimension()] };
+    evaluator.unconstrain(natural, &mut point.unconstrained);
+    if let Some(coordinate) = point.unconstrained.iter().position(|u| !u.is_finite()) {
+        let name = space.coordinate_label(coordinate);
+        return Err(InferenceError::BadStart(format!("`{name}` is outside its bounds, so the prior is zero")));
+    }
+    if evaluator.log_density(&point.unconstrained, weights).is_finite() {
+        return Ok(point);
+    }
+    Err(InferenceError::BadStart(blame(evaluator, &point)))
+}
+
+/// A random point with a finite weighted density: uniform on (-2, 2) in unconstrained space, or
+/// failing that from other boxes and from the prior.
+pub fn dispersed_start(
+    model: &dyn LogDensity,
+    space: &Space,
+    evaluator: &mut dyn Evaluator,
+    weights: Weights,
+    rng: &mut Stream,
+) -> Result<Point> {
+    let whole = Block::whole(space);
+    let mut point = Point::zeros(space);
+    let mut first_fault = None;
+    let mut is_usable = |evaluator: &mut dyn Evaluator, point: &mut Point| {
+        evaluator.constrain(&point.unconstrained, &mut point.natural);
+        let is_finite = evaluator.log_density(&point.unconstrained, weights).is_finite();
+        if !is_finite && first_fault.is_none() {
+            first_fault = Some(blame(evaluator, point));
+        }
+        is_finite
+    };
+    let mut tries = 0;
+    for (stage, (radius, count)) in SEARCH.into_iter().enumerate() {
+        for _ in 0..count {
+            for (u, support) in point.unconstrained.iter_mut().zip(whole.supports()) {
+                *u = random_coordinate(support, radius, rng);
+            }
+            if is_usable(evaluator, &mut point) {
+                return Ok(point);
+            }
+        }
+        tries += count;
+        // The prior knows where a tightly constrained model lives, but a vague one starts badly.
+        let Some(mut prior) = (stage == 1).then(|| model.prior()).flatten() else { continue };
+        for _ in 0..PRIOR_TRIES {
+            if prior.draw(rng, &mut point.natural).is_ok() {
+                whole.nudge_inside(&mut point.natural);
+                evaluator.unconstrain(&point.natural, &mut point.unconstrained);
+                if is_usable(evaluator, &mut point) {
+                    return Ok(point);
+                }
+            }
+        }
+        tries += PRIOR_TRIES;
+    }
+    Err(InferenceError::BadStart(format!(
+        "none of {tries} random points has a finite density (at the first, {}); \
+         declare tighter supports, or give a start",
+        first_fault.unwrap_or_default()
+    )))
+}
+
+fn random_coordinate(support: Support, radius: f64, rng: &mut Stream) -> f64 {
+    if !support.is_discrete() {
+        return rng.random_range(-radius..radius);
+    }
+    let (mut min, mut max) = support.bounds();
+    if max - min > WIDEST_UNIFORM_RANGE {
+        let (centre, reach) = (0.0_f64.clamp(min, max), (5.0 * radius).ceil());
+        (min, max) = (min.max(centre - reach), max.min(centre + reach));
+    }
+    rng.random_range(min as i64..=max as i64) as f64
+}
+
+/// Names the term that is not finite at `point`.
+fn blame(evaluator: &mut dyn Evaluator, point: &Point) -> String {
+    let prior = evaluator.log_density(&point.unconstrained, Weights::NATURAL_PRIOR);
+    let (term, value) = match prior.is_finite() {
+        true => ("likelihood", evaluator.log_density(&point.unconstrained, Weights::LIKELIHOOD)),
+        false => ("prior", prior),
+    };
+    format!("the log {term} is {value} at {}", preview(&point.natural))
+}
+
+/// The first few of `values`, for a message.
+pub(crate) fn preview(values: &[f64]) -> String {
+    const SHOWN: usize = 8;
+    match values {
+        [only] => format!("{only:?}"),
+        _ if values.len() <= SHOWN => format!("{values:?}"),
+        _ => format!("{:?} and {} more", &values[..SHOWN], values.len() - SHOWN),
+    }
+}

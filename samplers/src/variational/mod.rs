@@ -1,0 +1,1 @@
+//! Approximations to a posterior by optimisation.

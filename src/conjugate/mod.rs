@@ -1,0 +1,1 @@
+//! Exact posteriors, predictives and evidence of conjugate models.

@@ -1,0 +1,1 @@
+//! Convergence diagnostics, as pure functions of draws.

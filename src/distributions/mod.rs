@@ -1,0 +1,5 @@
+//! Probability distributions: densities, derivatives, CDFs, quantiles and draws.
+
+mod family;
+
+pub use family::{Domain, Family};

@@ -1,0 +1,1 @@
+//! Posterior draws: storage, look-up and CSV.

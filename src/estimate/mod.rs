@@ -1,0 +1,1 @@
+//! Point estimates, evidence and model comparison.

@@ -1,0 +1,1 @@
+//! Discrete graphical models, with exact and approximate inference.

@@ -1,0 +1,1 @@
+//! The model builder: write a model once, and get its gradients, conditionals and predictions.

@@ -1,0 +1,1 @@
+//! Parallel chains, and when to stop them.

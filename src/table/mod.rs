@@ -1,0 +1,1 @@
+//! Columns of data from a CSV file.

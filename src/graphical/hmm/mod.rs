@@ -1,0 +1,5 @@
+//! Hidden Markov models.
+
+mod trellis;
+
+pub use trellis::{Trellis, TrellisGradient};

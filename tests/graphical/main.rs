@@ -1,0 +1,3 @@
+//! Graphical models against enumeration.
+
+mod trellis;

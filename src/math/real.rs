@@ -80,6 +80,86 @@ pub trait Real:
         self.unary(Unary::LnGamma)
     }
 
+    /// The derivative of the log of the gamma function.
+    fn digamma(self) -> Self {
+        self.unary(Unary::Digamma)
+    }
+
+    /// `ln(1 - e^self)`, for `self <= 0`.
+    fn ln_1m_exp(self) -> Self {
+        self.unary(Unary::Ln1mExp)
+    }
+
+    /// The sine.
+    fn sin(self) -> Self {
+        self.unary(Unary::Sin)
+    }
+
+    /// The cosine.
+    fn cos(self) -> Self {
+        self.unary(Unary::Cos)
+    }
+
+    /// The tangent.
+    fn tan(self) -> Self {
+        self.unary(Unary::Tan)
+    }
+
+    /// The inverse sine.
+    fn asin(self) -> Self {
+        self.unary(Unary::Asin)
+    }
+
+    /// The inverse cosine.
+    fn acos(self) -> Self {
+        self.unary(Unary::Acos)
+    }
+
+    /// The inverse tangent.
+    fn atan(self) -> Self {
+        self.unary(Unary::Atan)
+    }
+
+    /// The hyperbolic sine.
+    fn sinh(self) -> Self {
+        self.unary(Unary::Sinh)
+    }
+
+    /// The hyperbolic cosine.
+    fn cosh(self) -> Self {
+        self.unary(Unary::Cosh)
+    }
+
+    /// The hyperbolic tangent.
+    fn tanh(self) -> Self {
+        self.unary(Unary::Tanh)
+    }
+
+    /// The error function.
+    fn erf(self) -> Self {
+        self.unary(Unary::Erf)
+    }
+
+    /// `1 - erf(self)`.
+    fn erfc(self) -> Self {
+        self.unary(Unary::Erfc)
+    }
+
+    /// The log of the standard normal CDF.
+    fn normal_log_cdf(self) -> Self {
+        self.unary(Unary::NormalLogCdf)
+    }
+
+    /// `ln(self / (1 - self))`.
+    fn logit(self) -> Self {
+        self.ln() - (-self).ln_1p()
+    }
+
+    /// The log of the logistic function.
+    fn ln_logistic(self) -> Self {
+        -(-self).softplus()
+    }
+
     /// `self * other`, but 0 where `self` is 0 even if `other` is infinite.
     fn weigh(self, other: impl Into<Self>) -> Self {
         self.binary(Binary::Weigh, other.into())
@@ -98,6 +178,52 @@ pub trait Real:
     /// `ln(e^self + e^other)`.
     fn ln_add_exp(self, other: impl Into<Self>) -> Self {
         self.binary(Binary::LnAddExp, other.into())
+    }
+
+    /// The lesser of the two.
+    fn min(self, other: impl Into<Self>) -> Self {
+        self.binary(Binary::Min, other.into())
+    }
+
+    /// The greater of the two.
+    fn max(self, other: impl Into<Self>) -> Self {
+        self.binary(Binary::Max, other.into())
+    }
+
+    /// The log of the beta function, for positive arguments of any size.
+    fn ln_beta(self, other: impl Into<Self>) -> Self {
+        self.binary(Binary::LnBeta, other.into())
+    }
+
+    /// The log of the regularised lower incomplete gamma function at `self`.
+    fn gamma_log_cdf(self, shape: impl Into<Self>) -> Self {
+        self.binary(Binary::GammaLogCdf, shape.into())
+    }
+
+    /// The log of the regularised upper incomplete gamma function at `self`.
+    fn gamma_log_survival(self, shape: impl Into<Self>) -> Self {
+        self.binary(Binary::GammaLogSurvival, shape.into())
+    }
+
+    /// The log CDF of a standard Student-t variable with `dof` degrees of freedom.
+    fn student_log_cdf(self, dof: impl Into<Self>) -> Self {
+        self.binary(Binary::StudentLogCdf, dof.into())
+    }
+
+    /// `ln(e^self - e^other)`, for `other <= self`.
+    fn ln_sub_exp(self, other: impl Into<Self>) -> Self {
+        self + (other.into() - self).ln_1m_exp()
+    }
+
+    /// The log of the binomial coefficient, `self` choose `chosen`.
+    fn ln_choose(self, chosen: impl Into<Self>) -> Self {
+        let chosen = chosen.into();
+        -(self + 1.0).ln() - (self - chosen + 1.0).ln_beta(chosen + 1.0)
+    }
+
+    /// The log of the regularised incomplete beta function, at the point whose logit is `self`.
+    fn beta_log_cdf(self, alpha: impl Into<Self>, beta: impl Into<Self>) -> Self {
+        self.ternary(Ternary::BetaLogCdf, alpha.into(), beta.into())
     }
 
     /// `then` where `self` is not 0, and otherwise `otherwise`.

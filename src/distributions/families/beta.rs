@@ -1,0 +1,58 @@
+//! The beta distribution.
+
+use rand::Rng;
+
+use super::GammaFamily;
+use crate::distributions::{Domain, Family};
+use crate::math::Real;
+
+family! {
+    /// The beta distribution, with mean `alpha / (alpha + beta)`.
+    Beta(alpha: f64, beta: f64) = BetaFamily<2>
+}
+
+impl Family<2> for BetaFamily {
+    const NAME: &'static str = "Beta";
+    const PARAMETERS: [(&'static str, Domain); 2] = [("alpha", Domain::Positive), ("beta", Domain::Positive)];
+
+    fn bounds<T: Real>(_: [T; 2]) -> (Option<T>, Option<T>) {
+        (Some(0.0.into()), Some(1.0.into()))
+    }
+
+    #[inline]
+    fn log_density<T: Real>(x: T, [alpha, beta]: [T; 2]) -> T {
+        (alpha - 1.0).weigh(x.ln()) + (beta - 1.0).weigh((-x).ln_1p()) - alpha.ln_beta(beta)
+    }
+
+    fn log_cdf<T: Real>(x: T, [alpha, beta]: [T; 2]) -> Option<T> {
+        Some(x.logit().beta_log_cdf(alpha, beta))
+    }
+
+    fn log_survival<T: Real>(x: T, [alpha, beta]: [T; 2]) -> Option<T> {
+        Some((-x.logit()).beta_log_cdf(beta, alpha))
+    }
+
+    fn draw<R: Rng + ?Sized>([alpha, beta]: [f64; 2], rng: &mut R) -> f64 {
+        if alpha.min(beta) < 1.0 {
+            return Self::draw_logit([alpha, beta], rng).logistic();
+        }
+        let [part, rest] = [alpha, beta].map(|shape| GammaFamily::draw([shape, 1.0], rng));
+        part / (part + rest)
+    }
+
+    fn draw_log<R: Rng + ?Sized>(parameters: [f64; 2], rng: &mut R) -> f64 {
+        Self::draw_logit(parameters, rng).ln_logistic()
+    }
+
+    fn moments([alpha, beta]: [f64; 2]) -> (f64, f64) {
+        let total = alpha + beta;
+        (alpha / total, alpha / total * (beta / total) / (total + 1.0))
+    }
+}
+
+impl BetaFamily {
+    /// The logit of a draw, which stays finite where tiny shapes round the draw to 0 or 1.
+    pub(crate) fn draw_logit<R: Rng + ?Sized>([alpha, beta]: [f64; 2], rng: &mut R) -> f64 {
+        GammaFamily::draw_log([alpha, 1.0], rng) - GammaFamily::draw_log([beta, 1.0], rng)
+    }
+}

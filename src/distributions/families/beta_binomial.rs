@@ -1,0 +1,37 @@
+//! The beta-binomial distribution.
+
+use rand::Rng;
+
+use super::{BetaFamily, BinomialLogitFamily};
+use crate::distributions::{Domain, Family};
+use crate::math::Real;
+
+family! {
+    /// A binomial count whose probability is beta. Its CDF has no closed form, and is summed.
+    BetaBinomial(trials: u64, alpha: f64, beta: f64) = BetaBinomialFamily<3>
+}
+
+impl Family<3> for BetaBinomialFamily {
+    const NAME: &'static str = "BetaBinomial";
+    const PARAMETERS: [(&'static str, Domain); 3] =
+        [("trials", Domain::Count), ("alpha", Domain::Positive), ("beta", Domain::Positive)];
+    const IS_DISCRETE: bool = true;
+
+    fn bounds<T: Real>([trials, _, _]: [T; 3]) -> (Option<T>, Option<T>) {
+        (Some(0.0.into()), Some(trials))
+    }
+
+    #[inline]
+    fn log_density<T: Real>(x: T, [trials, alpha, beta]: [T; 3]) -> T {
+        (x + alpha).ln_beta(trials - x + beta) - alpha.ln_beta(beta) + trials.ln_choose(x)
+    }
+
+    fn draw<R: Rng + ?Sized>([trials, alpha, beta]: [f64; 3], rng: &mut R) -> f64 {
+        BinomialLogitFamily::draw([trials, BetaFamily::draw_logit([alpha, beta], rng)], rng)
+    }
+
+    fn moments([trials, alpha, beta]: [f64; 3]) -> (f64, f64) {
+        let (mean, variance) = BetaFamily::moments([alpha, beta]);
+        (trials * mean, trials * (trials + alpha + beta) * variance)
+    }
+}

@@ -1,0 +1,143 @@
+//! A univariate distribution restricted to an interval.
+
+use std::f64::consts::LN_2;
+use std::fmt;
+
+use rand::distr::{Distribution, Open01};
+use rand::{Rng, RngExt};
+
+use super::{Family, Univariate};
+use crate::error::{Error, Result};
+use crate::math::Real;
+
+/// Draws are tried from the whole distribution first if the interval holds `e^-3` of it or more.
+const LEAST_LOG_MASS_FOR_REJECTION: f64 = -3.0;
+const REJECTION_TRIES: usize = 64;
+
+/// A distribution given that its value lies in an interval, from [`Univariate::truncated`].
+///
+/// All the work is in log probabilities, so the interval may lie far in a tail.
+///
+/// ```
+/// use priorwise::distributions::Normal;
+/// let tail = Normal::new(0.0, 1.0)?.truncated(40.0, f64::INFINITY)?;
+/// assert!((40.0..41.0).contains(&tail.draw(&mut priorwise::rand::rng())));
+/// # Ok::<(), priorwise::Error>(())
+/// ```
+pub struct Truncated<F, const N: usize> {
+    whole: Univariate<F, N>,
+    bounds: (f64, f64),
+    /// The tails of the whole distribution just before the interval, and at its end.
+    ends: [Tails; 2],
+    log_mass: f64,
+}
+
+/// The log CDF and the log survival function at one point.
+#[derive(Clone, Copy)]
+struct Tails {
+    below: f64,
+    above: f64,
+}
+
+impl Tails {
+    fn of<F: Family<N>, const N: usize>(whole: &Univariate<F, N>, x: f64) -> Self {
+        Self { below: whole.log_cdf(x), above: whole.log_survival(x) }
+    }
+
+    /// The log probability from here to `end`, as a difference of the smaller tails.
+    fn log_mass_to(self, end: Self) -> f64 {
+        let (larger, smaller) = if self.below < -LN_2 { (end.below, self.below) } else { (self.above, end.above) };
+        if larger <= smaller { f64::NEG_INFINITY } else { larger.ln_sub_exp(smaller) }
+    }
+}
+
+impl<F: Family<N>, const N: usize> Truncated<F, N> {
+    pub(super) fn new(whole: Univariate<F, N>, lower: f64, upper: f64) -> Result<Self> {
+        let refuse =
+            |reason| Err(Error::invalid(format!("cannot truncate {whole} to [{lower:?}, {upper:?}]: {reason}")));
+        if lower.is_nan() || upper.is_nan() || lower > upper {
+            return refuse("the bounds must be numbers in rising order");
+        }
+        let (least, greatest) = whole.bounds();
+        let (first, last) = if F::IS_DISCRETE { (lower.ceil(), upper.floor()) } else { (lower, upper) };
+        let ends = [first - f64::from(F::IS_DISCRETE), last].map(|x| Tails::of(&whole, x));
+        match ends[0].log_mass_to(ends[1]) {
+            f64::NEG_INFINITY => refuse("the interval has probability 0"),
+            log_mass if log_mass.is_nan() => refuse("the family has no `log_cdf`"),
+            log_mass => Ok(Self { whole, bounds: (first.max(least), last.min(greatest)), ends, log_mass }),
+        }
+    }
+
+    /// The least and the greatest value.
+    pub fn bounds(&self) -> (f64, f64) {
+        self.bounds
+    }
+
+    /// The log probability of the interval under the whole distribution.
+    pub fn log_mass(&self) -> f64 {
+        self.log_mass
+    }
+
+    fn excludes(&self, x: f64) -> bool {
+        x < self.bounds.0 || x > self.bounds.1
+    }
+
+    /// The normalised log density, or log mass: minus infinity outside the interval.
+    pub fn log_density(&self, x: f64) -> f64 {
+        if self.excludes(x) { f64::NEG_INFINITY } else { self.whole.log_density(x) - self.log_mass }
+    }
+
+    /// The derivative of the log density in `x`: 0 outside the interval.
+    pub fn derivative(&self, x: f64) -> f64 {
+        if self.excludes(x) { 0.0 } else { self.whole.derivative(x) }
+    }
+
+    /// `P(X <= x)`.
+    pub fn cdf(&self, x: f64) -> f64 {
+        self.log_cdf(x).exp()
+    }
+
+    /// `ln P(X <= x)`.
+    pub fn log_cdf(&self, x: f64) -> f64 {
+        Real::min(self.ends[0].log_mass_to(Tails::of(&self.whole, x)) - self.log_mass, 0.0)
+    }
+
+    /// `ln P(X > x)`.
+    pub fn log_survival(&self, x: f64) -> f64 {
+        Real::min(Tails::of(&self.whole, x).log_mass_to(self.ends[1]) - self.log_mass, 0.0)
+    }
+
+    /// The least `x` with `P(X <= x) >= p`. It is NaN unless `p` is from 0 to 1.
+    pub fn quantile(&self, p: f64) -> f64 {
+        let below = self.ends[0].below.ln_add_exp(self.log_mass + p.ln());
+        let above = self.ends[1].above.ln_add_exp(self.log_mass + (-p).ln_1p());
+        self.whole.invert(below, above, self.bounds)
+    }
+
+    /// One random value.
+    pub fn draw<R: Rng + ?Sized>(&self, rng: &mut R) -> f64 {
+        let tries = if self.log_mass >= LEAST_LOG_MASS_FOR_REJECTION { REJECTION_TRIES } else { 0 };
+        let accepted = (0..tries).map(|_| self.whole.draw(rng)).find(|&x| !self.excludes(x));
+        accepted.unwrap_or_else(|| self.quantile(rng.sample(Open01)))
+    }
+}
+
+impl<F: Family<N>, const N: usize> Distribution<f64> for Truncated<F, N> {
+    fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> f64 {
+        self.draw(rng)
+    }
+}
+
+impl<F, const N: usize> Clone for Truncated<F, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<F, const N: usize> Copy for Truncated<F, N> {}
+
+impl<F: Family<N>, const N: usize> fmt::Debug for Truncated<F, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} truncated to [{:?}, {:?}]", self.whole, self.bounds.0, self.bounds.1)
+    }
+}

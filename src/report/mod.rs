@@ -1,1 +1,5 @@
 //! Tables and plots.
+
+mod text;
+
+pub(crate) use text::{TextTable, listing, significant};

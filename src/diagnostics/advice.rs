@@ -1,0 +1,161 @@
+//! What a verdict can find, and the words for it.
+
+use std::fmt;
+
+use crate::report::listing;
+
+/// The number of elements that a message names.
+const NAMED: usize = 5;
+
+/// A reason not to trust the draws. Lists of elements hold all of them, the worst first.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Problem {
+    /// The chains are too short to judge.
+    TooFewDraws {
+        /// Their length.
+        found: usize,
+        /// The least length that can be judged.
+        needed: usize,
+    },
+    /// The chains, or their halves, disagree.
+    HighRhat {
+        /// The most that is allowed.
+        limit: f64,
+        /// The elements above it, with their R-hat.
+        elements: Vec<(String, f64)>,
+    },
+    /// The draws are worth too few independent ones.
+    LowEss {
+        /// The least that is allowed.
+        limit: f64,
+        /// The elements below it, with the least of their effective sample sizes.
+        elements: Vec<(String, f64)>,
+    },
+    /// These elements should move, but have one value in every draw.
+    Stuck(Vec<String>),
+    /// These elements have draws that are NaN or infinite.
+    NotFinite(Vec<String>),
+    /// Too many Hamiltonian trajectories diverged.
+    Divergences {
+        /// The number of draws marked as divergent.
+        count: usize,
+        /// Their share of all the draws.
+        share: f64,
+    },
+    /// The second chain of each pair, counted from 0, is a copy of the first.
+    DuplicateChains(Vec<(usize, usize)>),
+    /// Something that the draws do not show, in words.
+    Other(String),
+}
+
+/// Something to know that does not count against the draws.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Note {
+    /// These elements have one value in every draw of every chain, as they may rightly do.
+    Constant(Vec<String>),
+    /// These recorded quantities have draws that are NaN or infinite, so they were not judged.
+    NotFinite(Vec<String>),
+    /// These variables are stored without being judged.
+    NotJudged(Vec<String>),
+    /// This many trajectories diverged, a share within the limit.
+    Divergences(usize),
+    /// These chains, counted from 0, have this E-BFMI, which is below 0.3.
+    LowEbfmi(Vec<(usize, f64)>),
+    /// This many trajectories reached the limit on tree depth.
+    TreeDepth(usize),
+    /// There is no second chain to compare with.
+    OneChain,
+    /// The run may be unfinished, and this many rows were left out to give its chains one length.
+    Unfinished(usize),
+    /// Something that the draws do not show, in words.
+    Other(String),
+}
+
+fn names(elements: &[String]) -> String {
+    listing(elements.iter(), NAMED)
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooFewDraws { found, needed } => {
+                write!(f, "Chains of {found} draws are too short to judge. At least {needed} are needed.")
+            }
+            Self::HighRhat { limit, elements } => {
+                // Rounded away from the limit, so that a failing value never prints as a passing one.
+                let each = elements.iter().map(|(name, rhat)| format!("{name} ({:.3})", (rhat * 1e3).ceil() / 1e3));
+                write!(f, "The chains disagree: R-hat is above {limit} for {}. ", listing(each, NAMED))?;
+                f.write_str(match elements.first() {
+                    Some((_, worst)) if *worst > 1.5 => {
+                        "They have settled in different places. Look for several modes, labels that can swap, or \
+                         parameters that the data do not identify; then add a constraint or a firmer prior."
+                    }
+                    _ => "Run longer chains, with a longer warm-up.",
+                })
+            }
+            Self::LowEss { limit, elements } => {
+                let each = elements.iter().map(|(name, ess)| format!("{name} ({})", ess.floor()));
+                write!(
+                    f,
+                    "The estimates are imprecise: the effective sample size is below {limit} for {}. Take more \
+                     draws, or reparameterise: centre and scale the predictors, and write hierarchies in \
+                     non-centred form.",
+                    listing(each, NAMED)
+                )
+            }
+            Self::Stuck(elements) => write!(
+                f,
+                "Nothing moved: every draw is the same for {}. The sampler is rejecting every proposal; check the \
+                 density near the start, and the size of the steps.",
+                names(elements)
+            ),
+            Self::NotFinite(elements) => write!(
+                f,
+                "Some draws are NaN or infinite for {}. Look for an overflow, a division by zero or an improper \
+                 posterior.",
+                names(elements)
+            ),
+            Self::Divergences { count, share } => write!(
+                f,
+                "{count} draws ({:.2}%) came from divergent trajectories, so part of the posterior may be missing. \
+                 Write hierarchies in non-centred form, or raise the target acceptance rate.",
+                100.0 * share
+            ),
+            Self::DuplicateChains(pairs) => {
+                let each = pairs.iter().map(|(first, copy)| format!("chain {} repeats chain {}", copy + 1, first + 1));
+                write!(f, "Copies add nothing: {}. Give each chain its own seed and file.", listing(each, NAMED))
+            }
+            Self::Other(words) => f.write_str(words),
+        }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Constant(elements) => write!(f, "Constant in all chains, so not judged: {}.", names(elements)),
+            Self::NotFinite(elements) => write!(f, "NaN or infinite in places, so not judged: {}.", names(elements)),
+            Self::NotJudged(variables) => write!(f, "Stored but not judged: {}.", names(variables)),
+            Self::Divergences(count) => write!(
+                f,
+                "{count} of the draws came from divergent trajectories, which is within the limit. If they gather \
+                 in one region, reparameterise."
+            ),
+            Self::LowEbfmi(chains) => {
+                let each = chains.iter().map(|(chain, ebfmi)| format!("chain {} ({ebfmi:.2})", chain + 1));
+                write!(f, "E-BFMI is low in {}, so the tails may be explored slowly.", listing(each, NAMED))
+            }
+            Self::TreeDepth(count) => {
+                write!(f, "{count} of the trajectories reached the limit on tree depth, which costs time only.")
+            }
+            Self::OneChain => f.write_str("One chain cannot show that it has missed a mode. Run four."),
+            Self::Unfinished(rows) => write!(
+                f,
+                "The run may be unfinished. Rows left out, to give the chains whole rows and one length: {rows}."
+            ),
+            Self::Other(words) => f.write_str(words),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The table of estimates and diagnostics.
+
+use std::fmt;
+use std::ops::Index;
+
+use super::advice::Note;
+use super::columns::map_columns;
+use super::sample::{Sample, Workspace};
+use super::undefined::{Diagnostic, Undefined, require_probability};
+use crate::draws::{Draws, LOG_DENSITY, Role};
+use crate::error::{Error, Result};
+use crate::report::{TextTable, listing, significant};
+
+/// The estimates and diagnostics of one scalar or element.
+///
+/// Where there are no draws, or one is NaN or infinite, the estimates are NaN and the diagnostics
+/// give the reason.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SummaryRow {
+    /// The printed name, such as `z[3]`.
+    pub name: String,
+    /// The posterior mean.
+    pub mean: f64,
+    /// The posterior standard deviation.
+    pub sd: f64,
+    /// The Monte Carlo standard error of the mean.
+    pub mcse_mean: Diagnostic,
+    /// The posterior quantiles at [`Summary::probabilities`].
+    pub quantiles: Vec<f64>,
+    /// The rank-normalised split R-hat.
+    pub rhat: Diagnostic,
+    /// The bulk effective sample size.
+    pub ess_bulk: Diagnostic,
+    /// The tail effective sample size.
+    pub ess_tail: Diagnostic,
+}
+
+impl SummaryRow {
+    fn new(name: String, values: &[f64], chain_len: usize, probabilities: &[f64], workspace: &mut Workspace) -> Self {
+        let mut sample = Sample::new(values, chain_len, workspace);
+        let mut find = |function: &dyn Fn(&mut Sample) -> Diagnostic| function(sample.as_mut().map_err(|why| *why)?);
+        let mean = find(&|sample| Ok(sample.mean())).unwrap_or(f64::NAN);
+        let sd = find(&|sample| sample.sd()).unwrap_or(f64::NAN);
+        let (mcse_mean, ess_tail) = (find(&|sample| sample.mcse_mean()), find(&|sample| sample.ess_tail()));
+        let quantile = |&probability: &f64| find(&|sample| Ok(sample.quantile(probability))).unwrap_or(f64::NAN);
+        let quantiles = probabilities.iter().map(quantile).collect();
+        let (rhat, ess_bulk) = sample.map_or_else(|why| (Err(why), Err(why)), |mut sample| sample.rhat_and_bulk_ess());
+        Self { name, mean, sd, mcse_mean, quantiles, rhat, ess_bulk, ess_tail }
+    }
+
+    /// Each diagnostic with its heading.
+    pub fn diagnostics(&self) -> [(&'static str, Diagnostic); 4] {
+        [("mcse_mean", self.mcse_mean), ("rhat", self.rhat), ("ess_bulk", self.ess_bulk), ("ess_tail", self.ess_tail)]
+    }
+
+    /// The row as text, under [`Summary::headings`].
+    pub fn cells(&self) -> Vec<String> {
+        // A mean far from 0 needs more digits, or the quantiles would all print alike.
+        let extra = if self.sd > 0.0 { (self.mean.abs() / self.sd).log10().clamp(0.0, 13.0) as usize } else { 0 };
+        let estimate = |value: f64, digits| if value.is_nan() { "-".into() } else { significant(value, digits) };
+        let fixed = |value: Diagnostic, decimals| value.map_or("-".into(), |value| format!("{value:.decimals$}"));
+        let mut cells = vec![self.name.clone(), estimate(self.mean, 4 + extra), estimate(self.sd, 3)];
+        cells.push(estimate(self.mcse_mean.unwrap_or(f64::NAN), 2));
+        cells.extend(self.quantiles.iter().map(|&quantile| estimate(quantile, 3 + extra)));
+        cells.extend([fixed(self.rhat, 3), fixed(self.ess_bulk, 0), fixed(self.ess_tail, 0)]);
+        cells
+    }
+}
+
+/// A [`SummaryRow`] for `lp__` and for each element of each variable. It prints as a table, and
+/// `summary["z[3]"]` is one row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    rows: Vec<SummaryRow>,
+    probabilities: Vec<f64>,
+    rows_left_out: Option<usize>,
+}
+
+impl Summary {
+    /// The probabilities of the quantiles in [`Draws::summary`].
+    pub const PROBABILITIES: [f64; 3] = [0.05, 0.5, 0.95];
+
+    /// The summary with quantiles at these probabilities.
+    pub fn of(draws: &Draws, probabilities: &[f64]) -> Result<Self> {
+        Self::checked(draws, &usual_columns(draws), probabilities)
+    }
+
+    /// The summary of the named variables or elements alone, which may be the sampler's statistics.
+    pub fn of_named(draws: &Draws, names: &[impl AsRef<str>], probabilities: &[f64]) -> Result<Self> {
+        let ranges = names.iter().map(|name| draws.layout().columns(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        Self::checked(draws, &ranges.into_iter().flatten().collect::<Vec<_>>(), probabilities)
+    }
+
+    pub(crate) fn standard(draws: &Draws) -> Self {
+        Self::new(draws, &usual_columns(draws), &Self::PROBABILITIES)
+    }
+
+    fn checked(draws: &Draws, columns: &[usize], probabilities: &[f64]) -> Result<Self> {
+        for &probability in probabilities {
+            require_probability(probability).map_err(|rule| Error::invalid(format!("{rule}, not {probability}")))?;
+        }
+        Ok(Self::new(draws, columns, probabilities))
+    }
+
+    fn new(draws: &Draws, columns: &[usize], probabilities: &[f64]) -> Self {
+        let rows = map_columns(draws, columns, |column, values, workspace| {
+            SummaryRow::new(draws.layout().label(column), values, draws.chain_len(), probabilities, workspace)
+        });
+        Self { rows, probabilities: probabilities.to_vec(), rows_left_out: draws.metadata().rows_left_out }
+    }
+
+    /// All the rows, in order.
+    pub fn rows(&self) -> &[SummaryRow] {
+        &self.rows
+    }
+
+    /// The row of a scalar such as `mu`, or of an element such as `z[3]`.
+    pub fn get(&self, label: &str) -> Result<&SummaryRow> {
+        self.rows.iter().find(|row| row.name == label).ok_or_else(|| {
+            let known = listing(self.rows.iter().map(|row| &row.name), 20);
+            Error::invalid(format!("the summary has no row `{label}`; it has {known}"))
+        })
+    }
+
+    /// The probabilities of the quantiles.
+    pub fn probabilities(&self) -> &[f64] {
+        &self.probabilities
+    }
+
+    /// The headings of the quantiles, such as `q5` and `q97.5`.
+    pub fn quantile_headings(&self) -> impl Iterator<Item = String> + '_ {
+        self.probabilities.iter().map(|probability| format!("q{}", (probability * 1e12).round() / 1e10))
+    }
+
+    /// The headings of the table.
+    pub fn headings(&self) -> Vec<String> {
+        let [before, after] = [&["variable", "mean", "sd", "mcse_mean"][..], &["rhat", "ess_bulk", "ess_tail"]]
+            .map(|headings| headings.iter().map(|heading| heading.to_string()));
+        before.chain(self.quantile_headings()).chain(after).collect()
+    }
+
+    /// Sentences that explain each gap in the table, and say if the run was unfinished.
+    pub fn footnotes(&self) -> Vec<String> {
+        let mut gaps: Vec<(Undefined, Vec<&str>)> = Vec::new();
+        for row in &self.rows {
+            for reason in row.diagnostics().into_iter().filter_map(|(_, value)| value.err()) {
+                match gaps.iter_mut().find(|(known, _)| *known == reason) {
+                    Some((_, names)) if names.last() == Some(&row.name.as_str()) => {}
+                    Some((_, names)) => names.push(&row.name),
+                    None => gaps.push((reason, vec![&row.name])),
+                }
+            }
+        }
+        let explained =
+            gaps.iter().map(|(why, names)| format!("Undefined (-) for {}: {why}.", listing(names.iter(), 5)));
+        explained.chain(self.rows_left_out.map(|rows| Note::Unfinished(rows).to_string())).collect()
+    }
+}
+
+fn usual_columns(draws: &Draws) -> Vec<usize> {
+    let variables = draws.layout().variables().iter();
+    let shown = variables.filter(|variable| variable.role != Role::Statistic || variable.name == LOG_DENSITY);
+    shown.flat_map(|variable| variable.columns.clone()).collect()
+}
+
+/// [`Summary::get`], with a panic in place of the error.
+impl Index<&str> for Summary {
+    type Output = SummaryRow;
+
+    fn index(&self, label: &str) -> &SummaryRow {
+        self.get(label).unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = TextTable::new(self.headings());
+        self.rows.iter().for_each(|row| table.push(row.cells()));
+        write!(f, "{table}")?;
+        self.footnotes().iter().try_for_each(|footnote| write!(f, "\n{footnote}"))
+    }
+}

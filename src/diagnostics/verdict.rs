@@ -1,0 +1,242 @@
+//! One answer to whether draws can be trusted.
+
+use std::fmt;
+
+use priorwise_samplers::Reporting;
+
+use super::advice::{Note, Problem};
+use super::columns::map_columns;
+use super::judge::{Finding, judge};
+use super::series::LEAST_FOR_ESS;
+use super::{Diagnostic, duplicate_chains, ebfmi};
+use crate::draws::{Draws, LOG_DENSITY, Role, Variable};
+
+/// The E-BFMI below which Stan warns.
+const LOW_EBFMI: f64 = 0.3;
+
+/// What draws must reach to count as converged.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Criteria {
+    /// The most for any R-hat; 1.01 by default.
+    pub max_rhat: f64,
+    /// The least for any bulk or tail ESS; 400 by default.
+    pub min_ess: f64,
+    /// The greatest share of draws from divergent trajectories; 0.005 by default.
+    pub max_divergent_share: f64,
+}
+
+impl Default for Criteria {
+    fn default() -> Self {
+        Self { max_rhat: 1.01, min_ess: 400.0, max_divergent_share: 0.005 }
+    }
+}
+
+impl Criteria {
+    /// Refuses limits that no draws could meet, and NaN.
+    pub fn validate(&self) -> crate::Result<()> {
+        match self.max_rhat > 1.0 && (0.0..f64::INFINITY).contains(&self.min_ess) && self.max_divergent_share >= 0.0 {
+            true => Ok(()),
+            false => Err(crate::Error::invalid(format!(
+                "no draws can meet {self:?}: max_rhat must be above 1, min_ess finite, and no limit negative"
+            ))),
+        }
+    }
+}
+
+/// Whether draws can be trusted and, if not, why and what to try. It prints in plain words.
+///
+/// Every element of every parameter and recorded quantity is judged, unless it is constant by
+/// construction or its parameter is [`Reporting::Stored`]. Integers are judged by the indicators of
+/// their states, without a tail ESS.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Verdict {
+    problems: Vec<Problem>,
+    notes: Vec<Note>,
+    worst_rhat: Option<f64>,
+    least_ess: Option<f64>,
+    divergent_share: Option<f64>,
+    ebfmi: Vec<Diagnostic>,
+    tree_depth_hits: Option<usize>,
+}
+
+impl Verdict {
+    /// Judges the draws.
+    pub fn of(draws: &Draws, criteria: &Criteria) -> Self {
+        let mut verdict = Self::default();
+        verdict.notes.extend(draws.metadata().rows_left_out.map(Note::Unfinished));
+        let (found, needed) = (draws.chain_len(), 2 * LEAST_FOR_ESS);
+        if let Err(error) = criteria.validate() {
+            verdict.problems.push(Problem::Other(error.to_string()));
+        } else if found < needed {
+            verdict.problems.push(Problem::TooFewDraws { found, needed });
+        } else {
+            verdict.judge_elements(draws, criteria);
+            verdict.judge_chains(draws);
+            verdict.judge_trajectories(draws, criteria);
+        }
+        verdict
+    }
+
+    fn judge_elements(&mut self, draws: &Draws, criteria: &Criteria) {
+        let layout = draws.layout();
+        let is_stored = |variable: &&Variable| matches!(variable.role, Role::Parameter { reporting, .. } if reporting != Reporting::Judged);
+        let judged = layout.variables().iter().filter(|each| each.role != Role::Statistic && !is_stored(each));
+        let mut columns: Vec<usize> = judged
+            .flat_map(|each| each.columns.clone().filter(|column| !each.fixes(column - each.columns.start)))
+            .collect();
+        if columns.is_empty() {
+            // The log density does not change when labels swap, so it is what remains to judge.
+            columns.extend(layout.column(LOG_DENSITY));
+        }
+        if columns.is_empty() {
+            self.problems.push(Problem::Other("The draws hold no variable to judge.".into()));
+        }
+        let role = |column| layout.locate(column).0.role;
+        let findings = map_columns(draws, &columns, |column, values, workspace| {
+            judge(values, draws.chain_len(), role(column), workspace)
+        });
+
+        let [mut high, mut low] = [(); 2].map(|()| Vec::new());
+        let [mut stuck, mut constant, mut broken, mut unjudged] = [(); 4].map(|()| Vec::new());
+        for (&column, finding) in columns.iter().zip(findings) {
+            let label = || layout.label(column);
+            match finding {
+                Finding::Moves { rhat, ess } => {
+                    self.worst_rhat = Some(self.worst_rhat.map_or(rhat, |worst| worst.max(rhat)));
+                    self.least_ess = Some(self.least_ess.map_or(ess, |least| least.min(ess)));
+                    high.extend((rhat > criteria.max_rhat).then(|| (label(), rhat)));
+                    low.extend((ess < criteria.min_ess).then(|| (label(), ess)));
+                }
+                Finding::Stuck => stuck.push(label()),
+                Finding::Constant => constant.push(label()),
+                Finding::Exempt => {}
+                Finding::NotFinite if role(column) == Role::Recorded => unjudged.push(label()),
+                Finding::NotFinite => broken.push(label()),
+            }
+        }
+        // Among variables of unknown role, a constant is harmless only if something else moves.
+        if self.worst_rhat.is_none() && columns.iter().any(|&column| role(column) == Role::Unknown) {
+            stuck.append(&mut constant);
+        }
+        high.sort_by(|a, b| b.1.total_cmp(&a.1));
+        low.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let stored = layout.variables().iter().filter(is_stored).map(|variable| variable.name.clone()).collect();
+
+        self.problems.extend(unless_empty(broken).map(Problem::NotFinite));
+        self.problems.extend(unless_empty(stuck).map(Problem::Stuck));
+        self.problems
+            .extend(unless_empty(high).map(|elements| Problem::HighRhat { limit: criteria.max_rhat, elements }));
+        self.problems.extend(unless_empty(low).map(|elements| Problem::LowEss { limit: criteria.min_ess, elements }));
+        self.notes.extend(unless_empty(constant).map(Note::Constant));
+        self.notes.extend(unless_empty(unjudged).map(Note::NotFinite));
+        self.notes.extend(unless_empty(stored).map(Note::NotJudged));
+    }
+
+    fn judge_chains(&mut self, draws: &Draws) {
+        self.notes.extend((draws.chain_count() == 1).then_some(Note::OneChain));
+        // Chains that rightly stay in one state are equal without being copies.
+        let moves = |chain: usize| {
+            let mut rows = draws.chains()[chain].chunks_exact(draws.layout().width());
+            rows.any(|row| row != draws.row(chain, 0))
+        };
+        let mut copies = duplicate_chains(draws);
+        copies.retain(|&(_, copy)| moves(copy));
+        self.problems.extend(unless_empty(copies).map(Problem::DuplicateChains));
+    }
+
+    fn judge_trajectories(&mut self, draws: &Draws, criteria: &Criteria) {
+        let statistic = |name| {
+            let scalar = draws.layout().find(name).filter(|variable| variable.columns.len() == 1)?;
+            Some(draws.column(scalar.columns.start))
+        };
+        if let Some(divergent) = statistic("divergent__") {
+            let count = divergent.as_slice().iter().filter(|&&flag| flag > 0.0).count();
+            let share = count as f64 / draws.len() as f64;
+            self.divergent_share = Some(share);
+            if share > criteria.max_divergent_share {
+                self.problems.push(Problem::Divergences { count, share });
+            } else if count > 0 {
+                self.notes.push(Note::Divergences(count));
+            }
+        }
+        if let Some(energies) = statistic("energy__") {
+            self.ebfmi = energies.as_slice().chunks_exact(draws.chain_len()).map(ebfmi).collect();
+            let defined = self.ebfmi.iter().enumerate().filter_map(|(chain, value)| Some((chain, value.ok()?)));
+            let low = defined.filter(|&(_, value)| value < LOW_EBFMI).collect();
+            self.notes.extend(unless_empty(low).map(Note::LowEbfmi));
+        }
+        if let (Some(depths), Some(limit)) = (statistic("treedepth__"), draws.metadata().max_tree_depth) {
+            let hits = depths.as_slice().iter().filter(|&&depth| depth >= limit as f64).count();
+            self.tree_depth_hits = Some(hits);
+            self.notes.extend((hits > 0).then_some(Note::TreeDepth(hits)));
+        }
+    }
+
+    /// Whether there is no problem.
+    pub fn is_converged(&self) -> bool {
+        self.problems.is_empty()
+    }
+
+    /// The reasons not to trust the draws.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// What else there is to know.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// Adds, in whole sentences, a problem that the draws do not show.
+    pub fn add_problem(&mut self, words: impl Into<String>) {
+        self.problems.push(Problem::Other(words.into()));
+    }
+
+    /// Adds a note, in whole sentences.
+    pub fn add_note(&mut self, words: impl Into<String>) {
+        self.notes.push(Note::Other(words.into()));
+    }
+
+    /// The greatest R-hat among the judged elements, if any of them has one.
+    pub fn worst_rhat(&self) -> Option<f64> {
+        self.worst_rhat
+    }
+
+    /// The least effective sample size among the judged elements, if any of them has one.
+    pub fn least_ess(&self) -> Option<f64> {
+        self.least_ess
+    }
+
+    /// The share of the draws that came from divergent trajectories, if the sampler reports them.
+    pub fn divergent_share(&self) -> Option<f64> {
+        self.divergent_share
+    }
+
+    /// The [`ebfmi`] of each chain, or nothing if the sampler reports no energy.
+    pub fn ebfmi(&self) -> &[Diagnostic] {
+        &self.ebfmi
+    }
+
+    /// The number of draws whose trajectory reached the limit on tree depth, if that is known.
+    pub fn tree_depth_hits(&self) -> Option<usize> {
+        self.tree_depth_hits
+    }
+}
+
+fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
+    (!items.is_empty()).then_some(items)
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.is_converged(), self.worst_rhat.zip(self.least_ess)) {
+            (true, Some((rhat, ess))) => {
+                write!(f, "Converged: the worst R-hat is {rhat:.3}, and the least effective sample size is {ess:.0}.")?
+            }
+            (true, None) => f.write_str("Converged: all chains stay in the same state.")?,
+            (false, _) => f.write_str("Not converged.")?,
+        }
+        self.problems.iter().try_for_each(|problem| write!(f, "\n- {problem}"))?;
+        self.notes.iter().try_for_each(|note| write!(f, "\nNote: {note}"))
+    }
+}

@@ -1,1 +1,101 @@
-//! Minimisation of smooth functions.
+//! Maximisation: L-BFGS for any smooth function, and a search for a model's mode that says what
+//! kind of point it found.
+
+mod frame;
+mod kinks;
+mod lbfgs;
+mod line_search;
+mod mode;
+mod probe;
+mod summit;
+
+pub use lbfgs::{Goal, Lbfgs, Stop};
+pub use mode::{Mode, ModeSearch, OptimumStatus};
+
+use crate::density::LogDensity;
+use crate::evaluator::{Evaluator, Point, Weights};
+
+/// A function to maximise. A value that is not finite marks a point to stay away from.
+pub trait Objective {
+    /// The value, with the gradient written to `gradient`.
+    fn gradient(&mut self, position: &[f64], gradient: &mut [f64]) -> f64;
+
+    /// The value alone.
+    fn value(&mut self, position: &[f64]) -> f64 {
+        self.gradient(position, &mut vec![0.0; position.len()])
+    }
+
+    /// Whether the gradient is analytic. If not, differences are best taken afresh in
+    /// well-scaled directions.
+    fn has_exact_gradient(&self) -> bool {
+        true
+    }
+
+    /// Writes the reciprocal of the curvature along each axis, if that is known up to a factor.
+    #[allow(unused_variables)]
+    fn preconditioner(&self, position: &[f64], diagonal: &mut [f64]) -> bool {
+        false
+    }
+}
+
+impl<F: FnMut(&[f64], &mut [f64]) -> f64> Objective for F {
+    fn gradient(&mut self, position: &[f64], gradient: &mut [f64]) -> f64 {
+        self(position, gradient)
+    }
+}
+
+/// A model's weighted log density in unconstrained space.
+pub(crate) struct Target<'a> {
+    pub evaluator: Box<dyn Evaluator + 'a>,
+    weights: Weights,
+    is_exact: bool,
+}
+
+impl<'a> Target<'a> {
+    /// `inside` is any point with a finite density.
+    pub fn new(model: &dyn LogDensity, evaluator: Box<dyn Evaluator + 'a>, weights: Weights, inside: &Point) -> Self {
+        let is_joint = weights.prior == 1.0 && weights.likelihood == 1.0;
+        let is_exact = model.evaluator().is_some()
+            || is_joint && model.gradient(&inside.natural, &mut vec![0.0; inside.natural.len()]).is_some();
+        Self { evaluator, weights, is_exact }
+    }
+}
+
+impl Objective for Target<'_> {
+    fn gradient(&mut self, position: &[f64], gradient: &mut [f64]) -> f64 {
+        self.evaluator.gradient(position, self.weights, gradient)
+    }
+
+    fn value(&mut self, position: &[f64]) -> f64 {
+        self.evaluator.log_density(position, self.weights)
+    }
+
+    fn has_exact_gradient(&self) -> bool {
+        self.is_exact
+    }
+}
+
+/// The inner product, summed in independent lanes so that it vectorises.
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let mut lanes = [0.0; 4];
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        lanes = std::array::from_fn(|lane| lanes[lane] + a[lane] * b[lane]);
+    }
+    a_rest.iter().zip(b_rest).fold((lanes[0] + lanes[2]) + (lanes[1] + lanes[3]), |sum, (a, b)| sum + a * b)
+}
+
+/// Adds `factor` times `term` to `sum`.
+pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
+}
+
+/// The largest absolute value.
+pub(crate) fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(0.0, |largest, value| largest.max(value.abs()))
+}
+
+/// The least change in a function at `value` that rounding does not explain.
+pub(crate) fn rounding(value: f64) -> f64 {
+    8.0 * f64::EPSILON * value.abs()
+}

@@ -1,0 +1,317 @@
+//! The search for the maximum of a model's weighted density, from several starts.
+
+use std::fmt;
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use super::probe::Terrain;
+use super::summit::{ROUND_ITERATIONS, Summit, Verdict};
+use super::{Goal, Lbfgs, Objective, Target, dot, kinks};
+use crate::density::LogDensity;
+use crate::error::{InferenceError, Result, check_fits};
+use crate::evaluator::{Evaluator, Point, Weights, evaluator_of};
+use crate::hooks::L1Term;
+use crate::random::streams;
+use crate::space::{Space, Support};
+use crate::start::{dispersed_start, given_start};
+
+/// The most restarts or paths that any method takes.
+const MOST_RESTARTS: usize = 100_000;
+
+/// What kind of point an optimiser reached. The lists name the parameters concerned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OptimumStatus {
+    /// A maximum inside the support.
+    Converged,
+    /// A maximum on the edge of the support.
+    OnBound(Vec<String>),
+    /// There is no maximum: the density keeps rising, as with separated data in a logistic
+    /// regression, or a mixture component that collapses onto one point.
+    AtInfinity(Vec<String>),
+    /// The maximum is a ridge, along which these parameters are not identified.
+    FlatRidge(Vec<String>),
+    /// The iterations ran out.
+    IterationLimit,
+    /// No step rises although the gradient is not zero.
+    Stalled,
+}
+
+impl fmt::Display for OptimumStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 6;
+        let list = |names: &[String]| match names.len().saturating_sub(SHOWN) {
+            0 => names.join(", "),
+            more => format!("{} and {more} more", names[..SHOWN].join(", ")),
+        };
+        match self {
+            Self::Converged => write!(f, "converged"),
+            Self::OnBound(names) => write!(f, "the maximum is on a bound of {}", list(names)),
+            Self::AtInfinity(names) => {
+                write!(f, "the maximum is at infinity: the density keeps rising along {}", list(names))
+            }
+            Self::FlatRidge(names) => write!(f, "the maximum is a flat ridge, which leaves {} open", list(names)),
+            Self::IterationLimit => write!(f, "not converged: the iterations ran out"),
+            Self::Stalled => write!(f, "not converged: no step rises; look for a kink, a jump or a wrong gradient"),
+        }
+    }
+}
+
+/// The settings of a search for a mode.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModeSearch {
+    /// The density to maximise.
+    pub weights: Weights,
+    /// The number of ascents, which run in parallel. The best is finished.
+    pub restarts: usize,
+    /// The most steps of one ascent.
+    pub iterations: usize,
+    /// Where the first ascent starts, in natural coordinates.
+    pub start: Option<Vec<f64>>,
+    /// The dimension up to which the curvature is measured.
+    pub curvature_limit: usize,
+}
+
+/// The best point that a [`ModeSearch`] found.
+#[derive(Clone, Debug)]
+pub struct Mode {
+    /// Where it is.
+    pub point: Point,
+    /// The weighted log density there.
+    pub value: f64,
+    /// What kind of point it is.
+    pub status: OptimumStatus,
+    /// The length of the gradient in the unconstrained coordinates that are not on a kink.
+    pub gradient_norm: f64,
+    /// The steps of the best ascent.
+    pub iterations: usize,
+    /// Times its transpose, the inverse curvature in unconstrained space. Coordinates on a bound
+    /// or a kink have rows of zeros.
+    pub covariance_root: Option<DMatrix<f64>>,
+    /// About the sd of each unconstrained coordinate when the others are fixed.
+    pub scales: Vec<f64>,
+    /// The value that each ascent reached before the best was finished, best first.
+    pub restart_values: Vec<f64>,
+}
+
+impl ModeSearch {
+    /// The default search for the maximum of this density.
+    pub fn new(weights: Weights) -> Self {
+        Self { weights, restarts: 4, iterations: 10_000, start: None, curvature_limit: 500 }
+    }
+
+    /// Searches the model, whose space is validated and continuous.
+    pub fn run(&self, model: &dyn LogDensity, space: &Space, seed: u64) -> Result<Mode> {
+        let measured = space.dimension().min(self.curvature_limit) as f64;
+        check_fits(6.0 * measured * measured, || format!("the curvature in {measured} dimensions"))?;
+        let terms = self.l1_terms(model, space)?;
+        // A small problem is better served by measuring its curvature than by going on.
+        let is_brief = space.dimension() <= self.curvature_limit || !terms.is_empty();
+        let iterations = if is_brief { self.iterations.min(ROUND_ITERATIONS) } else { self.iterations };
+        let starts = Starts { count: self.restarts, first: self.start.as_deref(), weights: self.weights, seed };
+        let mut ascents = starts.run(model, space, |evaluator, start, _| {
+            let mut target = Target::new(model, evaluator, self.weights, &start);
+            let mut ascent = Lbfgs::new(&mut target, start.unconstrained.clone())?;
+            ascent.maximise(&mut target, Goal { iterations, ..Goal::default() });
+            let scales: Vec<f64> = ascent.diagonal.iter().map(|variance| variance.sqrt().clamp(1e-30, 1e30)).collect();
+            Ok((ascent.value(), ascent.iterations(), ascent.position, scales, start))
+        })?;
+        ascents.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let restart_values = ascents.iter().map(|ascent| ascent.0).collect();
+        let (_, taken, position, scales, mut point) = ascents.swap_remove(0);
+
+        let mut target = Target::new(model, evaluator_of(model, space), self.weights, &point);
+        let is_transformed = transformed(space);
+        let mut summit = self.summit(position, scales, &is_transformed);
+        summit.iterations_left -= taken;
+        let verdict = kinks::settle(&mut summit, &mut target, &terms);
+        let mut gradient = vec![0.0; space.dimension()];
+        let value = target.gradient(&summit.position, &mut gradient);
+        for term in terms.iter().filter(|term| summit.position[term.index] == term.centre) {
+            gradient[term.index] = 0.0;
+        }
+        point.unconstrained.clone_from(&summit.position);
+        target.evaluator.constrain(&point.unconstrained, &mut point.natural);
+        let status = status(verdict, &summit.edges, &point, space, &mut *target.evaluator);
+        let has_curvature = matches!(status, OptimumStatus::Converged | OptimumStatus::OnBound(_));
+        Ok(Mode {
+            point,
+            value,
+            status,
+            gradient_norm: dot(&gradient, &gradient).sqrt(),
+            iterations: self.iterations - summit.iterations_left,
+            covariance_root: summit.root.filter(|_| has_curvature),
+            scales: summit.scales,
+            restart_values,
+        })
+    }
+
+    /// The most that the density can be with one unconstrained coordinate held where `position`
+    /// has it. The others start at `position`, and end at their best values.
+    pub fn profile(&self, model: &dyn LogDensity, mode: &Mode, coordinate: usize, position: &mut [f64]) -> Result<f64> {
+        let space = model.space();
+        let mut target = Target::new(model, evaluator_of(model, &space), self.weights, &mode.point);
+        if !target.value(position).is_finite() {
+            return Ok(f64::NEG_INFINITY);
+        }
+        let is_transformed = transformed(&space);
+        let mut summit = self.summit(position.to_vec(), mode.scales.clone(), &is_transformed);
+        summit.free.retain(|&index| index != coordinate);
+        let mut terms = self.l1_terms(model, &space)?;
+        terms.retain(|term| term.index != coordinate);
+        if kinks::settle(&mut summit, &mut target, &terms) == Verdict::IterationLimit {
+            let name = space.coordinate_label(coordinate);
+            return Err(InferenceError::Numerical(format!("the profile of `{name}` needs more `iterations`")));
+        }
+        position.copy_from_slice(&summit.position);
+        Ok(target.value(position))
+    }
+
+    fn summit<'a>(&self, position: Vec<f64>, scales: Vec<f64>, is_transformed: &'a [bool]) -> Summit<'a> {
+        Summit {
+            free: (0..position.len()).collect(),
+            position,
+            value: f64::NAN,
+            is_transformed,
+            scales,
+            iterations_left: self.iterations,
+            curvature_limit: self.curvature_limit,
+            edges: Vec::new(),
+            root: None,
+        }
+    }
+
+    /// The model's Laplace terms by unconstrained coordinate, at most one for each.
+    fn l1_terms(&self, model: &dyn LogDensity, space: &Space) -> Result<Vec<L1Term>> {
+        // With the Jacobian, the mode is wanted for its curvature, which a kink does not have.
+        let is_wanted = self.weights.prior > 0.0 && self.weights.jacobian == 0.0;
+        let mut terms = if is_wanted { model.l1_terms() } else { Vec::new() };
+        for term in &mut terms {
+            let parameters = space.parameters();
+            let owner = parameters.get(parameters.partition_point(|parameter| parameter.natural.end <= term.index));
+            let is_valid = term.centre.is_finite() && term.rate.is_finite() && term.rate >= 0.0;
+            let Some(owner) = owner.filter(|owner| owner.support == Support::Real && is_valid) else {
+                return Err(InferenceError::InvalidModel(format!(
+                    "{term:?} needs the index of a real parameter, a finite centre and a rate of at least 0"
+                )));
+            };
+            term.index = owner.unconstrained.start + (term.index - owner.natural.start);
+            term.rate *= self.weights.prior;
+        }
+        terms.sort_by_key(|term| term.index);
+        terms.dedup_by(|later, kept| {
+            if (later.index, later.centre) == (kept.index, kept.centre) {
+                kept.rate += later.rate;
+            }
+            later.index == kept.index
+        });
+        Ok(terms)
+    }
+}
+
+/// Several starting points for an optimiser: perhaps the user's, and then dispersed ones.
+pub(crate) struct Starts<'a> {
+    pub count: usize,
+    pub first: Option<&'a [f64]>,
+    pub weights: Weights,
+    pub seed: u64,
+}
+
+impl Starts<'_> {
+    /// Runs `work` from each start in parallel, and returns the results of those that succeed,
+    /// of which there is at least one. Start `k` takes stream `k + 1`.
+    pub fn run<'m, T: Send>(
+        &self,
+        model: &'m dyn LogDensity,
+        space: &Space,
+        work: impl Fn(Box<dyn Evaluator + 'm>, Point, &mut crate::Stream) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        check_restarts(self.count, space)?;
+        let rngs: Vec<_> = streams(self.seed).skip(1).take(self.count).collect();
+        let run_one = |(index, mut rng)| {
+            let mut evaluator = evaluator_of(model, space);
+            let start = match self.first.filter(|_| index == 0) {
+                Some(natural) => given_start(space, &mut *evaluator, self.weights, natural)?,
+                None => dispersed_start(model, space, &mut *evaluator, self.weights, &mut rng)?,
+            };
+            work(evaluator, start, &mut rng)
+        };
+        let results: Vec<Result<T>> = rngs.into_par_iter().enumerate().map(run_one).collect();
+        match &results[0] {
+            Err(error) if self.first.is_some() || results.iter().all(Result::is_err) => Err(error.clone()),
+            _ => Ok(results.into_iter().flatten().collect()),
+        }
+    }
+}
+
+/// Refuses a number of restarts that is zero or absurd.
+pub(crate) fn check_restarts(count: usize, space: &Space) -> Result<()> {
+    if !(1..=MOST_RESTARTS).contains(&count) {
+        let message = format!("the number of restarts or paths is {count}, but must be from 1 to {MOST_RESTARTS}");
+        return Err(InferenceError::InvalidInput(message));
+    }
+    check_fits(40.0 * count as f64 * space.len() as f64, || format!("{count} restarts"))
+}
+
+fn transformed(space: &Space) -> Vec<bool> {
+    let each = space.parameters().iter().flat_map(|parameter| {
+        (0..parameter.unconstrained.len()).map(|offset| match parameter.support {
+            Support::Real => false,
+            Support::Ordered => offset > 0,
+            _ => true,
+        })
+    });
+    each.collect()
+}
+
+fn status(
+    verdict: Verdict,
+    edges: &[(usize, Terrain)],
+    point: &Point,
+    space: &Space,
+    evaluator: &mut dyn Evaluator,
+) -> OptimumStatus {
+    let (mut bounded, mut infinite, mut flat) = (Vec::new(), Vec::new(), Vec::new());
+    match verdict {
+        Verdict::IterationLimit => return OptimumStatus::IterationLimit,
+        Verdict::Stalled => return OptimumStatus::Stalled,
+        Verdict::AtInfinity(coordinates) => infinite = coordinates,
+        Verdict::Flat(coordinates) => flat = coordinates,
+        Verdict::Peak => {}
+    }
+    // Towards a bound, equal steps in a coordinate move the natural values less and less.
+    let mut is_slowing = |coordinate: usize, sign: f64| {
+        let [here, next, last] = [0.0, 2.0, 4.0].map(|distance| {
+            let mut moved = point.clone();
+            moved.unconstrained[coordinate] += sign * distance;
+            evaluator.constrain(&moved.unconstrained, &mut moved.natural);
+            moved.natural
+        });
+        let gap = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
+        gap(&next, &last) <= 0.75 * gap(&here, &next) && last.iter().all(|value| value.is_finite())
+    };
+    for &(coordinate, terrain) in edges {
+        match terrain {
+            Terrain::Open(sign) if is_slowing(coordinate, sign) => bounded.push(coordinate),
+            Terrain::Open(_) | Terrain::Unbounded => infinite.push(coordinate),
+            Terrain::Wall => bounded.push(coordinate),
+            Terrain::Level | Terrain::Peak => flat.push(coordinate),
+        }
+    }
+    let names = |mut coordinates: Vec<usize>| {
+        coordinates.sort_unstable();
+        let mut names: Vec<String> = coordinates.into_iter().map(|index| space.coordinate_label(index)).collect();
+        names.dedup();
+        names
+    };
+    if !infinite.is_empty() {
+        OptimumStatus::AtInfinity(names(infinite))
+    } else if !flat.is_empty() {
+        OptimumStatus::FlatRidge(names(flat))
+    } else if !bounded.is_empty() {
+        OptimumStatus::OnBound(names(bounded))
+    } else {
+        OptimumStatus::Converged
+    }
+}

@@ -1,0 +1,109 @@
+//! What a function does along one line, well beyond the range of a gradient.
+
+use super::rounding;
+
+/// No parameter has a scale beyond this.
+const LONGEST_REACH: f64 = 1e40;
+/// Past this distance, every transformed coordinate has overflowed or reached its bound.
+const LONGEST_WALK: f64 = 1500.0;
+
+/// A change in a log density at `value` that means nothing.
+pub(super) fn negligible(value: f64) -> f64 {
+    (100.0 * rounding(value)).max(1e-7)
+}
+
+/// The lie of the land along a line through the present point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Terrain {
+    /// It falls on both sides.
+    Peak,
+    /// It never falls on the side with this sign.
+    Open(f64),
+    /// It stops being finite right beside the point.
+    Wall,
+    /// It is still rising where the numbers give out.
+    Unbounded,
+    /// It falls on neither side.
+    Level,
+}
+
+/// The result of looking along a line.
+pub(super) struct Probe {
+    pub terrain: Terrain,
+    /// The distance over which the function bends by about 1: the sd, if it is a log Gaussian.
+    pub reach: f64,
+    /// The best distance seen, and the rise there.
+    pub best: (f64, f64),
+}
+
+/// Finds the reach, starting from `guess`. `rise` is the change from the present point.
+pub(super) fn reach(rise: &mut dyn FnMut(f64) -> f64, guess: f64, negligible: f64) -> Probe {
+    let mut best = (0.0, 0.0);
+    let mut rise = |distance: f64| {
+        let change = Some(rise(distance)).filter(|change| change.is_finite()).unwrap_or(f64::NEG_INFINITY);
+        if change > best.1 {
+            best = (distance, change);
+        }
+        change
+    };
+    let (mut short, mut long, mut reach) = (0.0, f64::INFINITY, guess);
+    let (mut sides, mut is_walled) = ([0.0; 2], false);
+    for _ in 0..100 {
+        let both = [rise(-reach), rise(reach)];
+        let bend = (both[0] + both[1]).abs();
+        if bend <= 4.0 {
+            (short, sides) = (reach, both);
+        } else {
+            (long, is_walled) = (reach, bend.is_infinite());
+        }
+        if (0.25..=4.0).contains(&bend) || long < 1.05 * short || short > LONGEST_REACH {
+            break;
+        }
+        let scaled = reach * bend.sqrt().recip().clamp(1e-2, 1e2);
+        reach = if short > 0.0 && long.is_finite() { short.sqrt() * long.sqrt() } else { scaled };
+    }
+    let reach = if short > 0.0 { short } else { reach };
+    let is_level = sides.map(|change| change.abs() <= negligible);
+    let terrain = match is_level {
+        [true, true] if is_walled && rise(-long).max(rise(long)).is_finite() => Terrain::Wall,
+        [true, true] if is_walled || long.is_infinite() => Terrain::Level,
+        [true, _] if rise(-8.0 * reach) >= -negligible => Terrain::Open(-1.0),
+        [_, true] if rise(8.0 * reach) >= -negligible => Terrain::Open(1.0),
+        _ => Terrain::Peak,
+    };
+    Probe { terrain, reach, best }
+}
+
+/// Walks both ways along a coordinate that is a logarithm or a logit. Near a bound the gradient
+/// vanishes whether or not the optimum is there, and only steps of order 1 can tell.
+pub(super) fn walk(rise: &mut dyn FnMut(f64) -> f64, negligible: f64) -> Probe {
+    let mut best = (0.0, 0.0);
+    let [down, up] = [-1.0, 1.0].map(|sign: f64| {
+        let (mut distance, mut latest, mut last_gain) = (0.0_f64, 0.0, -rise(-sign).max(-1.0));
+        while distance < LONGEST_WALK {
+            distance += if latest > 0.0 { (distance / 16.0).max(1.0) } else { (distance / 64.0).max(1.0) };
+            let change = rise(sign * distance);
+            if !change.is_finite() {
+                break;
+            }
+            if change < latest - negligible || change < -negligible {
+                return Terrain::Peak;
+            }
+            if change > best.1 + 1e-4 * negligible {
+                best = (sign * distance, change);
+            }
+            (last_gain, latest) = (change - latest, change);
+        }
+        match last_gain > 1e-3 {
+            true if distance == 1.0 => Terrain::Peak,
+            true => Terrain::Unbounded,
+            false => Terrain::Open(sign),
+        }
+    });
+    let terrain = match (down, up) {
+        (Terrain::Unbounded, _) | (_, Terrain::Unbounded) => Terrain::Unbounded,
+        (Terrain::Open(_), Terrain::Open(_)) => Terrain::Level,
+        (Terrain::Peak, other) | (other, _) => other,
+    };
+    Probe { terrain, reach: 1.0, best }
+}

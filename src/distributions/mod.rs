@@ -5,6 +5,7 @@
 pub mod families;
 mod family;
 mod invert;
+pub(crate) mod multivariate;
 mod truncated;
 mod univariate;
 
@@ -38,5 +39,12 @@ pub use families::student_t::StudentT;
 pub use families::uniform::Uniform;
 pub use families::weibull::Weibull;
 pub use family::{Domain, Family};
+pub use multivariate::categorical::Categorical;
+pub use multivariate::dirichlet::Dirichlet;
+pub use multivariate::lkj::Lkj;
+pub use multivariate::multinomial::{DirichletMultinomial, Multinomial};
+pub use multivariate::normal::MultivariateNormal;
+pub use multivariate::student_t::MultivariateStudentT;
+pub use multivariate::wishart::{InverseWishart, Wishart};
 pub use truncated::Truncated;
 pub use univariate::Univariate;

@@ -1,0 +1,126 @@
+//! Numbers, data and lists of expressions as an [`Expr`].
+
+use nalgebra::{DMatrix, DVector};
+use priorwise_samplers::Shape;
+
+use super::{Expr, Handle};
+
+impl Expr {
+    fn data(values: Vec<f64>, shape: Shape) -> Self {
+        Self::derive([], |graph, []| {
+            // The search without an early exit is the one that vectorises.
+            if !values.iter().fold(false, |found, value| found | value.is_nan()) {
+                return Ok(graph.data(values, shape));
+            }
+            let element = values.iter().position(|value| value.is_nan()).unwrap_or_default();
+            let (row, column) = (element % shape.rows() + 1, element / shape.rows() + 1);
+            Err(match shape {
+                Shape::Matrix(..) => format!("the data are NaN in row {row}, column {column}"),
+                _ => format!("the data are NaN in row {row}"),
+            })
+        })
+    }
+}
+
+/// Implements the conversions of each kind of list from that of a slice.
+macro_rules! from_lists_of {
+    ($element:ty) => {
+        impl From<&Vec<$element>> for Expr {
+            fn from(values: &Vec<$element>) -> Self {
+                values.as_slice().into()
+            }
+        }
+
+        impl From<Vec<$element>> for Expr {
+            fn from(values: Vec<$element>) -> Self {
+                values.as_slice().into()
+            }
+        }
+
+        impl<const N: usize> From<&[$element; N]> for Expr {
+            fn from(values: &[$element; N]) -> Self {
+                values.as_slice().into()
+            }
+        }
+
+        impl<const N: usize> From<[$element; N]> for Expr {
+            fn from(values: [$element; N]) -> Self {
+                values.as_slice().into()
+            }
+        }
+    };
+}
+
+macro_rules! from_numbers {
+    ($($number:ty: $convert:expr),* $(,)?) => {$(
+        impl From<$number> for Expr {
+            fn from(value: $number) -> Self {
+                Self(Handle::Number($convert(value)))
+            }
+        }
+
+        impl From<&$number> for Expr {
+            fn from(value: &$number) -> Self {
+                (*value).into()
+            }
+        }
+
+        impl From<&[$number]> for Expr {
+            fn from(values: &[$number]) -> Self {
+                Self::data(values.iter().copied().map($convert).collect(), Shape::Vector(values.len()))
+            }
+        }
+
+        from_lists_of!($number);
+    )*};
+}
+
+from_numbers! {
+    f64: std::convert::identity,
+    bool: f64::from,
+    u8: f64::from,
+    i32: f64::from,
+    u32: f64::from,
+    i64: |value| value as f64,
+    u64: |value| value as f64,
+    usize: |value| value as f64,
+}
+
+impl From<&Expr> for Expr {
+    fn from(expr: &Expr) -> Self {
+        *expr
+    }
+}
+
+impl From<&[Expr]> for Expr {
+    fn from(parts: &[Expr]) -> Self {
+        Self::concat(parts)
+    }
+}
+
+from_lists_of!(Expr);
+
+impl From<&DVector<f64>> for Expr {
+    fn from(vector: &DVector<f64>) -> Self {
+        vector.as_slice().into()
+    }
+}
+
+impl From<DVector<f64>> for Expr {
+    fn from(vector: DVector<f64>) -> Self {
+        vector.as_slice().into()
+    }
+}
+
+impl From<&DMatrix<f64>> for Expr {
+    fn from(matrix: &DMatrix<f64>) -> Self {
+        matrix.clone().into()
+    }
+}
+
+impl From<DMatrix<f64>> for Expr {
+    fn from(matrix: DMatrix<f64>) -> Self {
+        let shape = matrix.shape().into();
+        Self::data(matrix.data.into(), shape)
+    }
+}

@@ -1,0 +1,127 @@
+//! Elementwise functions, and the scalar machine that runs a list of them.
+
+use crate::math::{Binary, Ternary, Unary};
+
+/// A function of up to four numbers `a`, `b`, `c` and `d`. Tracing makes the first eight kinds and
+/// [`Max`](Self::Max); the passes make the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub(crate) enum Function {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Negate,
+    Unary(Unary),
+    Binary(Binary),
+    Ternary(Ternary),
+    /// The greater of two. It only shifts exponentials, so it has no derivative.
+    Max,
+    /// `a`.
+    Copy,
+    /// `a * b + c`.
+    MultiplyAdd,
+    /// `a * b - c`.
+    MultiplySubtract,
+    /// `c - a * b`.
+    SubtractProduct,
+    /// `a - b`, but 0 for equal infinities.
+    Gap,
+    /// `e^-|a|`, which the logistic function and softplus have in common.
+    Tail,
+    /// The logistic function of `a`, given its tail `b`.
+    Share,
+    /// The derivative at `a`, where the value is `b`.
+    UnarySlope(Unary),
+    /// One partial derivative at `a` and `b`, where the value is `c`.
+    BinarySlope(Binary, u8),
+    /// One partial derivative at `a`, `b` and `c`, where the value is `d`.
+    TernarySlope(Ternary, u8),
+}
+
+impl Function {
+    pub(crate) const EXP: Self = Self::Unary(Unary::Exp);
+    pub(crate) const LN: Self = Self::Unary(Unary::Ln);
+    pub(crate) const LN_1P: Self = Self::Unary(Unary::Ln1p);
+    pub(crate) const SQRT: Self = Self::Unary(Unary::Sqrt);
+    pub(crate) const ABS: Self = Self::Unary(Unary::Abs);
+    pub(crate) const LOGISTIC: Self = Self::Unary(Unary::Logistic);
+    pub(crate) const SOFTPLUS: Self = Self::Unary(Unary::Softplus);
+    pub(crate) const WEIGH: Self = Self::Binary(Binary::Weigh);
+    pub(crate) const POWER: Self = Self::Binary(Binary::Power);
+    pub(crate) const LESS: Self = Self::Binary(Binary::Less);
+    pub(crate) const LN_ADD_EXP: Self = Self::Binary(Binary::LnAddExp);
+    pub(crate) const SELECT: Self = Self::Ternary(Ternary::Select);
+
+    /// The function of the arguments that `arg` gives by position.
+    #[inline(always)]
+    pub(crate) fn value(self, arg: impl Fn(usize) -> f64) -> f64 {
+        let a = arg(0);
+        match self {
+            Self::Add => a + arg(1),
+            Self::Subtract => a - arg(1),
+            Self::Multiply => a * arg(1),
+            Self::Divide => a / arg(1),
+            Self::Negate => -a,
+            Self::Max => a.max(arg(1)),
+            Self::Copy => a,
+            Self::MultiplyAdd => a * arg(1) + arg(2),
+            Self::MultiplySubtract => a * arg(1) - arg(2),
+            Self::SubtractProduct => arg(2) - a * arg(1),
+            Self::Gap if a == arg(1) => 0.0,
+            Self::Gap => a - arg(1),
+            Self::Tail => (-a.abs()).exp(),
+            Self::Share => (if a < 0.0 { arg(1) } else { 1.0 }) / (1.0 + arg(1)),
+            Self::EXP => a.exp(),
+            Self::LN => a.ln(),
+            Self::LN_1P => a.ln_1p(),
+            Self::SQRT => a.sqrt(),
+            Self::WEIGH => Binary::Weigh.value(a, arg(1)),
+            Self::LESS => Binary::Less.value(a, arg(1)),
+            Self::SELECT => Ternary::Select.value(a, arg(1), arg(2)),
+            Self::Unary(_) => self.rare_value([a; 4]),
+            Self::Binary(_) | Self::UnarySlope(_) => self.rare_value([a, arg(1), a, a]),
+            Self::Ternary(_) | Self::BinarySlope(..) => self.rare_value([a, arg(1), arg(2), a]),
+            Self::TernarySlope(..) => self.rare_value([a, arg(1), arg(2), arg(3)]),
+        }
+    }
+
+    /// The special functions, kept out of line so that the callers' loops stay small.
+    #[inline(never)]
+    fn rare_value(self, [a, b, c, d]: [f64; 4]) -> f64 {
+        match self {
+            Self::Unary(function) => function.value(a),
+            Self::Binary(function) => function.value(a, b),
+            Self::Ternary(function) => function.value(a, b, c),
+            Self::UnarySlope(function) => function.derivative(a, b),
+            Self::BinarySlope(function, by) => function.derivatives(a, b, c)[usize::from(by)],
+            Self::TernarySlope(function, by) => function.derivatives(a, b, c, d)[usize::from(by)],
+            _ => self.value(|position| [a, b, c, d][position]),
+        }
+    }
+}
+
+/// One instruction of the scalar machine: slots in, one slot out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Step {
+    pub(crate) function: Function,
+    pub(crate) args: [u32; 4],
+    pub(crate) target: u32,
+}
+
+impl Step {
+    pub(crate) fn new(function: Function, slots: impl IntoIterator<Item = usize>, target: usize) -> Self {
+        let mut args = [0; 4];
+        args.iter_mut().zip(slots).for_each(|(arg, slot)| *arg = slot as u32);
+        Self { function, args, target: target as u32 }
+    }
+
+    pub(crate) fn run(steps: &[Self], slots: &mut [f64]) {
+        for step in steps {
+            slots[step.target as usize] = step.function.value(
+                #[inline(always)]
+                |position| slots[step.args[position] as usize],
+            );
+        }
+    }
+}

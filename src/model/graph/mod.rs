@@ -1,0 +1,207 @@
+//! The expression graph: an append-only list of nodes, each after its arguments.
+//!
+//! Adding a node shares it with an equal one, folds it if its arguments are data, and passes on
+//! their faults. Nothing here changes a result by even a rounding; that is left to the passes.
+
+mod algebra;
+mod evaluate;
+mod function;
+mod indices;
+mod node;
+mod scan;
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault};
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use priorwise_samplers::Shape;
+
+pub(crate) use function::{Function, Step};
+pub(crate) use indices::Indices;
+pub use node::Operation;
+pub(crate) use node::{Bits, Custom, Id, Node, Op, WordHasher};
+pub(crate) use scan::Body;
+
+/// The most elements that one expression may have.
+pub(crate) const MAX_ELEMENTS: usize = 1 << 30;
+
+/// A hash map for keys that the library makes itself.
+pub(crate) type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
+
+/// Expressions over one flat vector of inputs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Graph {
+    nodes: Vec<Node>,
+    by_hash: FastMap<u64, Id>,
+}
+
+impl Graph {
+    /// The number of nodes, which is above every [`Id::index`].
+    pub(crate) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(crate) fn node(&self, id: Id) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    pub(crate) fn shape(&self, id: Id) -> Shape {
+        self.node(id).shape
+    }
+
+    /// The number of elements of a node.
+    pub(crate) fn size(&self, id: Id) -> usize {
+        self.shape(id).len()
+    }
+
+    /// The elements of a node that depends on no input.
+    pub(crate) fn values(&self, id: Id) -> Option<&[f64]> {
+        match &self.node(id).op {
+            Op::Number(number) => Some(std::slice::from_ref(&number.0[0])),
+            Op::Data(data) => Some(&data.0),
+            _ => None,
+        }
+    }
+
+    /// What is wrong with a node, or with anything that it was made from.
+    pub(crate) fn fault(&self, id: Id) -> Option<&str> {
+        match &self.node(id).op {
+            Op::Invalid(message) => Some(message),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn number(&mut self, value: f64) -> Id {
+        self.intern(Node::new(Op::Number(Bits([value])), &[], Shape::Scalar))
+    }
+
+    pub(crate) fn data(&mut self, values: Vec<f64>, shape: Shape) -> Id {
+        let op = match values[..] {
+            [value] => Op::Number(Bits([value])),
+            _ => Op::Data(Arc::new(Bits(values))),
+        };
+        self.intern(Node::new(op, &[], shape))
+    }
+
+    /// The inputs from `offset` on.
+    pub(crate) fn input(&mut self, offset: usize, shape: Shape) -> Id {
+        self.add(Op::Input(offset), &[], shape)
+    }
+
+    pub(crate) fn invalid(&mut self, message: impl Into<String>) -> Id {
+        self.intern(Node::new(Op::Invalid(Arc::new(message.into())), &[], Shape::Scalar))
+    }
+
+    /// An elementwise function of arguments that have one shape, or are scalars.
+    pub(crate) fn map(&mut self, function: Function, args: &[Id]) -> Id {
+        let mut shapes = args.iter().map(|&arg| self.shape(arg)).filter(|&shape| shape != Shape::Scalar);
+        let shape = shapes.next().unwrap_or(Shape::Scalar);
+        if let Some(other) = shapes.find(|other| (other.rows(), other.columns()) != (shape.rows(), shape.columns())) {
+            let is_product = function == Function::Multiply && shape.columns() == other.rows();
+            let hint = if is_product { "; the matrix product is `matmul`" } else { "" };
+            let message = format!("a {shape} and a {other} cannot be combined element by element{hint}");
+            return self.first_fault(args).unwrap_or_else(|| self.invalid(message));
+        }
+        self.add(Op::Map(function), args, shape)
+    }
+
+    /// The elements of `source` at `indices`, which must be in range.
+    pub(crate) fn gather(&mut self, source: Id, indices: Indices, shape: Shape) -> Id {
+        if shape == self.shape(source) && indices == Indices::run(0, shape.len()) {
+            return source;
+        }
+        self.add(Op::Gather(indices), &[source], shape)
+    }
+
+    /// A node whose shapes the caller has checked.
+    pub(crate) fn add(&mut self, op: Op, args: &[Id], shape: Shape) -> Id {
+        if let Some(fault) = self.first_fault(args) {
+            return fault;
+        }
+        if shape.len() > MAX_ELEMENTS {
+            return self.invalid(format!("a {shape} is over the limit of {MAX_ELEMENTS} elements in one expression"));
+        }
+        if shape.is_empty() {
+            return self.data(Vec::new(), shape);
+        }
+        if args.is_empty() || args.iter().any(|&arg| self.values(arg).is_none()) {
+            return self.intern(Node::new(op, args, shape));
+        }
+        let arg = |position: usize| self.values(args[position]).unwrap_or_default();
+        if let (Op::Map(function), Shape::Scalar) = (&op, shape) {
+            return self.number(function.value(|position| arg(position)[0]));
+        }
+        let values = op.evaluated(&(0..args.len()).map(arg).collect::<Vec<_>>(), shape.len());
+        self.data(values, shape)
+    }
+
+    fn first_fault(&self, args: &[Id]) -> Option<Id> {
+        args.iter().copied().find(|&arg| self.fault(arg).is_some())
+    }
+
+    fn intern(&mut self, node: Node) -> Id {
+        let next = Id::new(self.nodes.len());
+        let known = *self.by_hash.entry(BuildHasherDefault::<WordHasher>::new().hash_one(&node)).or_insert(next);
+        if known != next && self.nodes[known.index()] == node {
+            return known;
+        }
+        self.nodes.push(node);
+        next
+    }
+
+    /// The nodes that `outputs` are made from, themselves included, each after its arguments.
+    pub(crate) fn reachable(&self, outputs: &[Id]) -> Vec<Id> {
+        // The work follows the nodes found, so that many small programs can be cut from a large graph.
+        let mut seen = vec![0u64; self.len().div_ceil(64)];
+        let mut pending = outputs.to_vec();
+        while let Some(id) = pending.pop() {
+            let (word, bit) = (&mut seen[id.index() / 64], 1 << (id.index() % 64));
+            if *word & bit == 0 {
+                *word |= bit;
+                pending.extend_from_slice(self.node(id).args());
+            }
+        }
+        let mut found = Vec::new();
+        for (position, mut word) in seen.into_iter().enumerate() {
+            while word != 0 {
+                found.push(Id::new(64 * position + word.trailing_zeros() as usize));
+                word &= word - 1;
+            }
+        }
+        found
+    }
+
+    /// The input nodes that `outputs` depend on.
+    pub(crate) fn inputs_of(&self, outputs: &[Id]) -> Vec<Id> {
+        let mut found = self.reachable(outputs);
+        found.retain(|&id| matches!(self.node(id).op, Op::Input(_)));
+        found
+    }
+
+    /// `outputs` with the first node of each pair replaced by the second, which has the same shape
+    /// and is taken as it is.
+    pub(crate) fn substitute(&mut self, outputs: &[Id], replacements: &[(Id, Id)]) -> Vec<Id> {
+        let mut replaced: FastMap<Id, Id> = replacements.iter().copied().collect();
+        let mut args = Vec::new();
+        for id in self.reachable(outputs) {
+            let node = self.node(id);
+            args.clear();
+            args.extend(node.args().iter().map(|arg| *replaced.get(arg).unwrap_or(arg)));
+            if args != node.args() && !replaced.contains_key(&id) {
+                let new = self.add(node.op.clone(), &args, node.shape);
+                replaced.insert(id, new);
+            }
+        }
+        outputs.iter().map(|id| *replaced.get(id).unwrap_or(id)).collect()
+    }
+}
+
+impl Op {
+    /// The `len` elements of a node with these arguments. Leaves have none to compute.
+    pub(crate) fn evaluated(&self, args: &[&[f64]], len: usize) -> Vec<f64> {
+        let mut values = vec![0.0; len];
+        self.evaluate(Level::new(), args, &mut values, &mut vec![0.0; self.scratch_len()]);
+        values
+    }
+}

@@ -1,0 +1,278 @@
+//! Recursions: from a traced scalar step to nodes over whole vectors.
+//!
+//! Whatever does not depend on the state leaves the loop and becomes an ordinary vector node. States
+//! are then solved one at a time where they can be, and a state that is linear in itself becomes an
+//! [`Op::Recurrence`]. Only the rest is interpreted step by step.
+
+use std::sync::Arc;
+
+use priorwise_samplers::Shape;
+
+use super::{Function, Graph, Id, Indices, Node, Op, Step};
+
+/// The most states that one scan may have, as their sets are bit masks.
+const MAX_STATES: usize = 64;
+
+/// The step of a recursion. Its slots are the node's arguments, which are the initial states and
+/// then scalars or per-step vectors, followed by the results of `steps`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Body {
+    pub(crate) args: usize,
+    pub(crate) steps: Vec<Step>,
+    /// The slot that holds each state's next value.
+    pub(crate) next: Vec<usize>,
+    pub(crate) is_reversed: bool,
+}
+
+impl Body {
+    pub(crate) fn slots(&self) -> usize {
+        self.args + self.steps.len()
+    }
+
+    pub(crate) fn run<'a>(&self, arg: impl Fn(usize) -> &'a [f64], result: &mut [f64], slots: &mut [f64]) {
+        let (states, len) = (self.next.len(), result.len() / self.next.len());
+        slots[..self.args].iter_mut().enumerate().for_each(|(position, slot)| *slot = arg(position)[0]);
+        // Per-step arguments come before the scalars.
+        let varying = (states..self.args).take_while(|&position| arg(position).len() > 1).count();
+        for count in 0..len {
+            let time = if self.is_reversed { len - 1 - count } else { count };
+            (states..states + varying).for_each(|position| slots[position] = arg(position)[time]);
+            Step::run(&self.steps, slots);
+            self.next.iter().enumerate().for_each(|(state, &slot)| result[state * len + time] = slots[slot]);
+            (0..states).for_each(|state| slots[state] = result[state * len + time]);
+        }
+    }
+}
+
+/// A scan whose step is being traced on the placeholders in `states` and `inputs`.
+pub(crate) struct OpenScan {
+    pub(crate) states: Vec<Id>,
+    pub(crate) inputs: Vec<Id>,
+    /// The index of the first node made for the step.
+    first: usize,
+}
+
+/// What a node of the step is, seen over all steps at once.
+#[derive(Clone, Copy)]
+enum Role {
+    /// A scalar that is the same at every step, or a vector with one element for each.
+    Known(Id),
+    /// It depends on this set of unsolved states.
+    Waiting(u64),
+}
+
+/// The roles of the nodes of a step.
+struct Roles {
+    first: usize,
+    roles: Vec<Role>,
+    len: usize,
+    is_reversed: bool,
+}
+
+impl Roles {
+    fn of(&self, id: Id) -> Role {
+        id.index().checked_sub(self.first).map_or(Role::Known(id), |position| self.roles[position])
+    }
+
+    fn waits_for(&self, id: Id) -> u64 {
+        match self.of(id) {
+            Role::Known(_) => 0,
+            Role::Waiting(states) => states,
+        }
+    }
+
+    fn known(&self, id: Id) -> Option<Id> {
+        match self.of(id) {
+            Role::Known(known) => Some(known),
+            Role::Waiting(_) => None,
+        }
+    }
+
+    fn ids(&self) -> impl DoubleEndedIterator<Item = Id> + use<> {
+        (self.first..self.first + self.roles.len()).map(Id::new)
+    }
+}
+
+impl Graph {
+    pub(crate) fn open_scan(&mut self, states: usize, inputs: usize) -> OpenScan {
+        let first = self.len();
+        let mut placeholder = |_| self.add(Op::Placeholder(Id::new(self.len())), &[], Shape::Scalar);
+        OpenScan {
+            states: (0..states).map(&mut placeholder).collect(),
+            inputs: (0..inputs).map(placeholder).collect(),
+            first,
+        }
+    }
+
+    /// Each state after each of `len` steps. `initial` and `next` are scalars, and each of `inputs`
+    /// has `len` elements or is a scalar.
+    pub(crate) fn close_scan(
+        &mut self,
+        scan: &OpenScan,
+        [initial, inputs, next]: [&[Id]; 3],
+        len: usize,
+        is_reversed: bool,
+    ) -> Vec<Id> {
+        let ids = (scan.first..self.len()).map(Id::new);
+        let mut roles = Roles { first: scan.first, roles: ids.map(Role::Known).collect(), len, is_reversed };
+        let solved = match self.first_fault(&[initial, inputs, next].concat()) {
+            Some(fault) => Err(fault),
+            None => self.solve_states(scan, [initial, inputs, next], &mut roles),
+        };
+        // Nothing that was made from a placeholder means anything outside the step.
+        let escaped = self.invalid("a value from inside the step of a scan was used outside it");
+        let mut is_inside = vec![false; roles.roles.len()];
+        for (position, id) in roles.ids().enumerate() {
+            let inside = |arg: &Id| arg.index().checked_sub(scan.first).is_some_and(|arg| is_inside[arg]);
+            if position < scan.states.len() + scan.inputs.len() || self.node(id).args().iter().any(inside) {
+                is_inside[position] = true;
+                self.nodes[id.index()] = self.node(escaped).clone();
+            }
+        }
+        solved.unwrap_or_else(|fault| vec![fault; initial.len()])
+    }
+
+    fn solve_states(
+        &mut self,
+        scan: &OpenScan,
+        [initial, inputs, next]: [&[Id]; 3],
+        roles: &mut Roles,
+    ) -> Result<Vec<Id>, Id> {
+        if initial.len() > MAX_STATES {
+            return Err(self.invalid(format!("a scan may have {MAX_STATES} states at most, not {}", initial.len())));
+        }
+        if roles.len == 0 {
+            return Ok(vec![self.data(Vec::new(), Shape::Vector(0)); initial.len()]);
+        }
+        let placeholders = (0..initial.len()).map(|state| Role::Waiting(1 << state));
+        let placeholders = placeholders.chain(inputs.iter().map(|&input| Role::Known(input)));
+        roles.roles.iter_mut().zip(placeholders).for_each(|(role, placeholder)| *role = placeholder);
+        let mut solved = vec![Id::default(); initial.len()];
+        let mut unsolved: Vec<usize> = (0..initial.len()).collect();
+        while !unsolved.is_empty() {
+            self.hoist(roles)?;
+            let alone = unsolved.iter().find(|&&state| roles.waits_for(next[state]) & !(1 << state) == 0);
+            let group = alone.map_or(unsolved.clone(), |&state| vec![state]);
+            let pick = |ids: &[Id]| group.iter().map(|&state| ids[state]).collect::<Vec<_>>();
+            let columns = self.solve_group(roles, &pick(&scan.states), &pick(initial), &pick(next));
+            for (&state, column) in group.iter().zip(columns) {
+                solved[state] = column;
+                roles.roles[state] = Role::Known(self.delayed(initial[state], column, roles.is_reversed));
+            }
+            unsolved.retain(|state| !group.contains(state));
+        }
+        Ok(solved)
+    }
+
+    /// Turns each node that waits for no state into a node over all steps.
+    fn hoist(&mut self, roles: &mut Roles) -> Result<(), Id> {
+        for (position, id) in roles.ids().enumerate() {
+            let node = self.node(id).clone();
+            let args: Option<Vec<Id>> = node.args().iter().map(|&arg| roles.known(arg)).collect();
+            let is_scalar = node.shape == Shape::Scalar;
+            roles.roles[position] = match (&node.op, args) {
+                (_, Some(args)) if args == node.args() => continue,
+                (&Op::Map(function), Some(args)) if is_scalar => Role::Known(self.map(function, &args)),
+                (Op::Lookup, Some(args)) if is_scalar && args[0] == node.args()[0] => {
+                    Role::Known(self.add(Op::Lookup, &args, self.shape(args[1])))
+                }
+                (Op::Map(_), None) if is_scalar => {
+                    Role::Waiting(node.args().iter().fold(0, |states, &arg| states | roles.waits_for(arg)))
+                }
+                _ => {
+                    return Err(
+                        self.invalid("the step of a scan may apply only scalar functions to its states and inputs")
+                    );
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn solve_group(&mut self, roles: &Roles, states: &[Id], initial: &[Id], next: &[Id]) -> Vec<Id> {
+        let shape = Shape::Vector(roles.len);
+        if let [next] = *next {
+            if let Some(known) = roles.known(next) {
+                return vec![self.spread(known, roles.len)];
+            }
+            if let Some((factor, term)) = self.linear_step(roles, states[0], next) {
+                let args = [initial[0], factor, self.spread(term, roles.len)];
+                return vec![self.add(Op::Recurrence { is_reversed: roles.is_reversed }, &args, shape)];
+            }
+        }
+        let mut used = next.to_vec();
+        for id in roles.ids().rev() {
+            if roles.known(id).is_none() && used.contains(&id) {
+                used.extend_from_slice(self.node(id).args());
+            }
+        }
+        used.sort_unstable();
+        used.dedup();
+        used.retain(|id| !states.contains(id));
+        used.sort_by_key(|&id| roles.known(id).map_or(2, |known| u8::from(self.size(known) == 1)));
+        let slots = [states, &used].concat();
+        let slot = |id: &Id| slots.iter().position(|other| other == id).unwrap_or_default();
+        let args: Vec<Id> = initial.iter().copied().chain(used.iter().filter_map(|&id| roles.known(id))).collect();
+        let steps = slots[args.len()..].iter().filter_map(|id| match self.node(*id) {
+            node @ Node { op: Op::Map(function), .. } => {
+                Some(Step::new(*function, node.args().iter().map(slot), slot(id)))
+            }
+            _ => None,
+        });
+        let (steps, next) = (steps.collect(), next.iter().map(slot).collect());
+        let body = Body { args: args.len(), steps, next, is_reversed: roles.is_reversed };
+        let all = self.add(Op::Scan(Arc::new(body)), &args, Shape::Matrix(roles.len, states.len()));
+        (0..states.len()).map(|state| self.gather(all, Indices::run(state * roles.len, roles.len), shape)).collect()
+    }
+
+    /// The factor and the term of a step that is linear in its one state.
+    fn linear_step(&mut self, roles: &Roles, state: Id, next: Id) -> Option<(Id, Id)> {
+        use Function::{Add, Divide, Multiply, Negate, Subtract};
+        let (zero, one) = (self.number(0.0), self.number(1.0));
+        let mut forms = vec![None; roles.roles.len()];
+        forms[state.index() - roles.first] = Some((one, zero));
+        for (position, id) in roles.ids().enumerate() {
+            let node = self.node(id).clone();
+            let (Op::Map(function), None) = (node.op.clone(), roles.known(id)) else { continue };
+            let form =
+                |arg: Id| roles.known(arg).map_or_else(|| forms[arg.index() - roles.first], |term| Some((zero, term)));
+            let Some(args) = node.args().iter().map(|&arg| form(arg)).collect::<Option<Vec<_>>>() else { continue };
+            let mut both = |function, left: (Id, Id), right: (Id, Id)| {
+                let mut part = |a, b| {
+                    if a == zero && function != Add && function != Subtract {
+                        zero
+                    } else {
+                        self.map(function, &[a, b])
+                    }
+                };
+                Some((part(left.0, right.0), part(left.1, right.1)))
+            };
+            forms[position] = match (function, &args[..]) {
+                (Negate, &[a]) => both(Subtract, (zero, zero), a),
+                (Add | Subtract, &[a, b]) => both(function, a, b),
+                (Multiply | Divide, &[a, (factor, b)]) if factor == zero => both(function, a, (b, b)),
+                (Function::WEIGH, &[a, (factor, b)]) if factor == zero && roles.is_reversed => {
+                    both(function, a, (b, b))
+                }
+                (Multiply, &[(factor, a), b]) if factor == zero => both(function, b, (a, a)),
+                _ => None,
+            };
+        }
+        forms[next.index() - roles.first]
+    }
+
+    /// A scalar repeated `len` times, or the elements of anything longer, as a vector.
+    fn spread(&mut self, id: Id, len: usize) -> Id {
+        self.gather(id, Indices::stride(0, usize::from(self.size(id) > 1), len), Shape::Vector(len))
+    }
+
+    /// The state before each step, from the state after it.
+    pub(crate) fn delayed(&mut self, initial: Id, states: Id, is_reversed: bool) -> Id {
+        let len = self.size(states);
+        if len == 1 {
+            return initial;
+        }
+        let kept = self.gather(states, Indices::run(usize::from(is_reversed), len - 1), Shape::Vector(len - 1));
+        self.add(Op::Concat, &if is_reversed { [kept, initial] } else { [initial, kept] }, Shape::Vector(len))
+    }
+}

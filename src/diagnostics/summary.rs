@@ -88,7 +88,7 @@ impl Summary {
 
     /// The summary of the named variables or elements alone, which may be the sampler's statistics.
     pub fn of_named(draws: &Draws, names: &[impl AsRef<str>], probabilities: &[f64]) -> Result<Self> {
-        let ranges = names.iter().map(|name| draws.layout().columns(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let ranges = draws.layout().ranges(names.iter().map(AsRef::as_ref))?;
         Self::checked(draws, &ranges.into_iter().flatten().collect::<Vec<_>>(), probabilities)
     }
 

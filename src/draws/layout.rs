@@ -174,6 +174,28 @@ impl Layout {
         Ok(column..column + 1)
     }
 
+    /// The [`columns`](Self::columns) of each name. Here a name such as `z` also stands for scalars
+    /// named `z[0]` or `z[north]`, which a file may have without having an array.
+    pub(crate) fn ranges<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Vec<Range<usize>>> {
+        let mut ranges = Vec::new();
+        for name in names {
+            match self.columns(name) {
+                Ok(columns) => ranges.push(columns),
+                Err(error) => {
+                    let is_member = |rest: &str| rest.starts_with(['[', '.', ':']);
+                    let family =
+                        self.variables.iter().filter(|each| each.name.strip_prefix(name).is_some_and(is_member));
+                    let known = ranges.len();
+                    ranges.extend(family.map(|member| member.columns.clone()));
+                    if ranges.len() == known {
+                        return Err(error);
+                    }
+                }
+            }
+        }
+        Ok(ranges)
+    }
+
     /// The column of a scalar such as `mu`, or of an element such as `z[3]`.
     pub fn column(&self, label: &str) -> Result<usize> {
         match self.columns(label)? {
@@ -231,7 +253,7 @@ pub(super) fn role_by_name(name: &str) -> Role {
 }
 
 /// `m[1,2]` as `m` and the indices 0 and 1.
-pub(super) fn split_label(label: &str) -> Option<(&str, Vec<usize>)> {
+fn split_label(label: &str) -> Option<(&str, Vec<usize>)> {
     let (name, indices) = label.strip_suffix(']')?.split_once('[')?;
     Some((name, parse_indices(indices, ',')?))
 }

@@ -1,6 +1,8 @@
 //! Posterior draws: storage, look-up and CSV.
 
+mod csv;
 mod layout;
+mod staged;
 mod stored;
 
 use std::collections::HashSet;
@@ -10,7 +12,9 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DMatrixView, Dyn};
 use serde::{Deserialize, Serialize};
 
+pub use self::csv::{CsvReader, RowWriter};
 pub use layout::{Declaration, Layout, Role, Variable};
+pub(crate) use staged::Staged;
 
 use crate::diagnostics::{self, Criteria, Summary, Verdict};
 use crate::error::{Error, Result};
@@ -223,7 +227,7 @@ impl Draws {
     pub fn select(&self, names: &[impl AsRef<str>]) -> Result<Self> {
         let statistics = self.layout.variables().iter().filter(|variable| variable.role == Role::Statistic);
         let names = statistics.map(|variable| variable.name.as_str()).chain(names.iter().map(AsRef::as_ref));
-        let mut ranges: Vec<Range<usize>> = names.map(|name| self.layout.columns(name)).collect::<Result<_>>()?;
+        let mut ranges = self.layout.ranges(names)?;
         let asked: HashSet<Range<usize>> = ranges.iter().cloned().collect();
         let mut seen = HashSet::new();
         ranges.retain(|range| {

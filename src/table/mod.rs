@@ -1,1 +1,243 @@
 //! Columns of data from a CSV file.
+//!
+//! The reader, which files of draws share, takes commas, semicolons or tabs, decimal points or
+//! commas, a title above the header, and blank rows. What is ambiguous is an error with its line.
+
+mod header;
+mod number;
+mod source;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+pub(crate) use header::Header;
+pub(crate) use number::{Notation, is_missing};
+pub(crate) use source::{Block, Records, Source, file_error, quoted};
+
+use crate::error::{Error, Result};
+use crate::report::listing;
+
+/// The most text in one table: 2 GiB.
+const MOST_BYTES: usize = 1 << 31;
+
+/// A table of data, whose columns are taken by name.
+///
+/// ```
+/// use priorwise::table::Table;
+///
+/// let table = Table::parse("site;yield\nsouth;1,5\nnorth;NA\nsouth;2,25\n")?;
+/// assert_eq!(table.optional("yield")?, [Some(1.5), None, Some(2.25)]);
+/// assert_eq!(table.groups("site")?.indices, [1, 0, 1]);
+/// assert_eq!(table.without_missing(&["yield"])?.numbers("yield")?, [1.5, 2.25]);
+/// # Ok::<(), priorwise::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Table {
+    cells: Arc<Cells>,
+    /// The rows of `cells` that this table holds.
+    rows: Vec<usize>,
+}
+
+struct Cells {
+    path: Arc<Path>,
+    header: Header,
+    /// The trimmed cells end to end, row after row, and where each one starts and ends.
+    text: String,
+    bounds: Vec<u32>,
+    lines: Vec<u64>,
+    notation: Notation,
+}
+
+/// Labels as indices, for a model with one parameter for each group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Groups {
+    /// For each row, the position of its label in `names`.
+    pub indices: Vec<usize>,
+    /// The distinct labels: in numerical order if all are numbers, and otherwise in order of their characters.
+    pub names: Vec<String>,
+}
+
+impl Groups {
+    /// Numbers the distinct labels from 0.
+    pub fn of(labels: &[&str]) -> Self {
+        let mut names: Vec<&str> = labels.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+        sort_if_numeric(&mut names, |name| name);
+        let positions: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
+        let indices = labels.iter().map(|label| positions[label]).collect();
+        Self { indices, names: names.into_iter().map(str::to_owned).collect() }
+    }
+}
+
+/// Puts items in the numerical order of their labels, if every label is a number.
+pub(crate) fn sort_if_numeric<T>(items: &mut [T], label: impl Fn(&T) -> &str) {
+    let number = |item: &T| label(item).replace(',', ".").parse::<f64>();
+    if items.iter().all(|item| number(item).is_ok()) {
+        items.sort_by(|a, b| number(a).unwrap_or_default().total_cmp(&number(b).unwrap_or_default()));
+    }
+}
+
+impl Table {
+    /// Reads a file whose first row, below any title, names the columns.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_source(Source::open(path.as_ref())?)
+    }
+
+    /// [`read`](Self::read) for text in memory, such as that of `include_str!`.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::from_source(Source::new("the table".into(), text.as_bytes()))
+    }
+
+    fn from_source(mut source: Source) -> Result<Self> {
+        // A quoted cell may hold line ends, so the text is taken in one piece.
+        let (header, mut body) = Header::read(&mut source)?;
+        while let Some(block) = source.next_block()? {
+            body.text.push_str(&block.text);
+            if body.text.len() > MOST_BYTES {
+                return Err(file_error(&source.path, None, "the table is larger than 2 GiB"));
+            }
+        }
+        let (mut text, mut bounds, mut lines, mut notation) = (String::new(), vec![0], Vec::new(), Notation::default());
+        let mut records = body.records(header.delimiter);
+        while records.advance()? {
+            if records.is_comment() && records.record.len() < header.names.len() {
+                continue;
+            }
+            header.check(&records)?;
+            lines.push(records.line());
+            for cell in records.record.iter().take(header.names.len()) {
+                notation.parse(cell, || records.line());
+                text.push_str(cell.trim());
+                bounds.push(text.len() as u32);
+            }
+        }
+        if lines.is_empty() {
+            return Err(file_error(&source.path, Some(header.line), "there are no rows below the column names"));
+        }
+        let rows = (0..lines.len()).collect();
+        Ok(Self { cells: Arc::new(Cells { path: source.path, header, text, bounds, lines, notation }), rows })
+    }
+
+    /// The names of the columns. That of an index column from R or pandas is empty.
+    pub fn names(&self) -> &[String] {
+        &self.cells.header.names
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// A column of numbers with none missing. `TRUE` and `FALSE` are 1 and 0.
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        self.refuse_missing(name, "; take it with `optional`, or drop the row with `without_missing`")?;
+        Ok(self.optional(name)?.into_iter().flatten().collect())
+    }
+
+    /// A column of numbers, with `None` for an empty cell, `NA`, `N/A`, `#N/A`, `NaN` or `null`.
+    pub fn optional(&self, name: &str) -> Result<Vec<Option<f64>>> {
+        let mut notation = Notation::default();
+        let read = |(line, cell)| match notation.parse(cell, || line) {
+            Some(value) if !value.is_nan() || is_missing(cell) => Ok((!value.is_nan()).then_some(value)),
+            _ => Err(self.error(line, name, format!("{} is not a number", quoted(cell)))),
+        };
+        let values = self.column(name)?.map(read).collect::<Result<_>>()?;
+        match notation.objection(&self.cells.notation, self.cells.header.delimiter) {
+            Some((line, cause)) => Err(self.error(line, name, cause)),
+            None => Ok(values),
+        }
+    }
+
+    /// A column of whole numbers with none missing, as `usize`, `u64`, `i64` or any type that holds them all.
+    pub fn integers<T: TryFrom<i64>>(&self, name: &str) -> Result<Vec<T>> {
+        let convert = |(value, (line, cell)): (f64, (u64, &str))| {
+            let is_exact = value.fract() == 0.0 && value.abs() < (1u64 << 53) as f64;
+            T::try_from(value as i64).ok().filter(|_| is_exact).ok_or_else(|| {
+                let kind = std::any::type_name::<T>();
+                self.error(line, name, format!("{} is not a whole number below 2^53 that fits {kind}", quoted(cell)))
+            })
+        };
+        self.numbers(name)?.into_iter().zip(self.column(name)?).map(convert).collect()
+    }
+
+    /// Several columns of [`numbers`](Self::numbers) side by side, such as the predictors of a regression.
+    pub fn matrix(&self, names: &[&str]) -> Result<DMatrix<f64>> {
+        let columns = names.iter().map(|name| self.numbers(name)).collect::<Result<Vec<_>>>()?;
+        Ok(DMatrix::from_vec(self.len(), names.len(), columns.concat()))
+    }
+
+    /// A column as text, without the spaces around each cell.
+    pub fn texts(&self, name: &str) -> Result<Vec<&str>> {
+        Ok(self.column(name)?.map(|(_, cell)| cell).collect())
+    }
+
+    /// A column of labels with none missing, as indices from 0.
+    pub fn groups(&self, name: &str) -> Result<Groups> {
+        self.refuse_missing(name, "; drop the row with `without_missing`, or if it is a label use `Groups::of`")?;
+        Ok(Groups::of(&self.texts(name)?))
+    }
+
+    /// The rows that have a value in each of the named columns.
+    pub fn without_missing(&self, names: &[&str]) -> Result<Self> {
+        let columns = names.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>()?;
+        let is_complete = |row: &usize| columns.iter().all(|&column| !is_missing(self.cell(*row, column)));
+        Ok(Self { cells: self.cells.clone(), rows: self.rows.iter().copied().filter(is_complete).collect() })
+    }
+
+    fn refuse_missing(&self, name: &str, advice: &str) -> Result<()> {
+        match self.column(name)?.find(|(_, cell)| is_missing(cell)) {
+            Some((line, "")) => Err(self.error(line, name, format!("the cell is empty{advice}"))),
+            Some((line, cell)) => Err(self.error(line, name, format!("{} is a missing value{advice}", quoted(cell)))),
+            None => Ok(()),
+        }
+    }
+
+    /// The column with this name or, failing that, with this name in another letter case.
+    fn position(&self, name: &str) -> Result<usize> {
+        let matching = |is_match: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            (0..self.names().len()).filter(|&column| is_match(&self.names()[column])).collect()
+        };
+        let mut found = matching(&|known| known == name);
+        if found.is_empty() {
+            found = matching(&|known| known.to_lowercase() == name.to_lowercase());
+        }
+        let cause = match found[..] {
+            [column] => return Ok(column),
+            [] => {
+                let known = listing(self.names().iter().map(|known| quoted(known)), 20);
+                format!("no column is named `{name}`; the names here are {known}")
+            }
+            _ => format!("{} columns are named `{name}`; rename all but one", found.len()),
+        };
+        Err(file_error(&self.cells.path, Some(self.cells.header.line), cause))
+    }
+
+    fn cell(&self, row: usize, column: usize) -> &str {
+        let bounds = &self.cells.bounds[row * self.names().len() + column..];
+        &self.cells.text[bounds[0] as usize..bounds[1] as usize]
+    }
+
+    /// The line and the text of each cell.
+    fn column(&self, name: &str) -> Result<impl Iterator<Item = (u64, &str)> + use<'_>> {
+        let column = self.position(name)?;
+        Ok(self.rows.iter().map(move |&row| (self.cells.lines[row], self.cell(row, column))))
+    }
+
+    fn error(&self, line: u64, name: &str, cause: String) -> Error {
+        file_error(&self.cells.path, Some(line), format!("in column `{name}`, {cause}"))
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} rows of {}", self.len(), listing(self.names().iter(), 20))
+    }
+}

@@ -1,0 +1,129 @@
+//! From the column names of a file to variables, and to each column's place in a row.
+
+use std::collections::{HashMap, HashSet};
+
+use super::TIDY_INDEX;
+use super::stan::Preamble;
+use crate::draws::layout::parse_indices;
+use crate::draws::{LOG_DENSITY, Layout};
+use crate::table::quoted;
+
+/// The names of the chain and draw columns in other programs' files, which ignore letter case. Of the
+/// names for a draw's number, the first that a file has is checked, and the others are skipped.
+const CHAIN_NAMES: [&str; 2] = ["chain", "chain__"];
+const DRAW_NAMES: [&str; 5] = ["iteration", "iter", "iter__", "draw", "draw__"];
+/// What pandas and readr call an index column that they have read back.
+const INDEX_NAMES: [&str; 3] = ["", "Unnamed: 0", "...1"];
+
+/// What each column of a file holds.
+pub(super) struct Columns {
+    pub layout: Layout,
+    /// For each column of the layout, the column of the file.
+    pub sources: Vec<usize>,
+    pub chain: Option<usize>,
+    pub draw: Option<usize>,
+    /// Columns in the middle that have no name, and must have no values.
+    pub nameless: Vec<usize>,
+}
+
+impl Columns {
+    pub fn new(names: &[String], preamble: &Preamble) -> Result<Self, String> {
+        let mut seen = HashSet::new();
+        if let Some(twice) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            return Err(format!("two columns are named {}", quoted(twice)));
+        }
+        if let Some(name) = names.iter().find(|name| name.contains(char::is_control)) {
+            return Err(format!("the name {} holds a control character", quoted(name)));
+        }
+        let find = |wanted: &[&str]| -> Vec<usize> {
+            let first = |wanted: &&str| names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
+            wanted.iter().filter_map(first).collect()
+        };
+        // In the two layouts that we write, `chain` and `draw` are free to be variables.
+        let is_tidy = !find(&TIDY_INDEX).is_empty();
+        let (mut chains, draws) = match (is_tidy, preamble.is_stan()) {
+            (true, _) => (find(&TIDY_INDEX[..1]), find(&TIDY_INDEX[1..])),
+            (false, true) => (vec![], vec![]),
+            (false, false) => (find(&CHAIN_NAMES), find(&DRAW_NAMES)),
+        };
+        if is_tidy && chains.is_empty() {
+            chains = find(&CHAIN_NAMES);
+        }
+        let is_variable = |column: &usize| {
+            let name = names[*column].as_str();
+            let is_index = name.is_empty() || (*column < 2 && INDEX_NAMES.contains(&name));
+            let is_filler = name == LOG_DENSITY && preamble.lacks_log_density();
+            !(is_index || is_filler || chains.contains(column) || draws.contains(column))
+        };
+        let variables = gather(names, (0..names.len()).filter(is_variable), is_tidy);
+        let sources: Vec<usize> = variables.iter().flat_map(|variable| &variable.sources).copied().collect();
+        if sources.is_empty() {
+            return Err("there is no column of draws".into());
+        }
+        let declare = |found: Found| (found.name.to_owned(), found.dimensions, preamble.role(found.name));
+        let layout = Layout::new(variables.into_iter().map(declare)).map_err(|error| error.to_string())?;
+        let nameless = (1..names.len()).filter(|&column| names[column].is_empty()).collect();
+        Ok(Self { layout, sources, chain: chains.first().copied(), draw: draws.first().copied(), nameless })
+    }
+
+    /// Takes on the layout of an earlier file, which must have the same elements in some order.
+    pub fn conform(&mut self, layout: &Layout) -> Result<(), String> {
+        let mut sources: HashMap<String, usize> = self.layout.labels().zip(self.sources.iter().copied()).collect();
+        let take = |label: String| sources.remove(&label).ok_or_else(|| format!("{} is missing", quoted(&label)));
+        self.sources = layout.labels().map(take).collect::<Result<_, _>>()?;
+        if let Some((label, _)) = sources.iter().min_by_key(|(_, source)| **source) {
+            return Err(format!("{} is new", quoted(label)));
+        }
+        self.layout = layout.clone();
+        Ok(())
+    }
+}
+
+struct Found<'a> {
+    name: &'a str,
+    dimensions: Vec<usize>,
+    sources: Vec<usize>,
+}
+
+/// Joins `m[1,2]` or `m.1.2` with the other elements of `m`, in whatever order they come. Columns that
+/// do not fill an array counted from 1 stay scalars under their own names.
+fn gather(names: &[String], columns: impl Iterator<Item = usize>, is_tidy: bool) -> Vec<Found<'_>> {
+    let split = |column: usize| match names[column].strip_suffix(']').and_then(|name| name.split_once('[')) {
+        Some((stem, indices)) => (stem, parse_indices(indices, ',')),
+        None => match names[column].split_once('.').filter(|_| !is_tidy) {
+            Some((stem, indices)) => (stem, parse_indices(indices, '.')),
+            None => (names[column].as_str(), None),
+        },
+    };
+    let mut families: HashMap<&str, Vec<(usize, Option<Vec<usize>>)>> = HashMap::new();
+    for column in columns {
+        let (stem, indices) = split(column);
+        families.entry(stem).or_default().push((column, indices));
+    }
+    let mut variables = Vec::new();
+    for (stem, members) in families {
+        let scalar =
+            |&(column, _): &(usize, _)| Found { name: &names[column], dimensions: vec![], sources: vec![column] };
+        match array(stem, &members) {
+            Some(array) => variables.push(array),
+            None => variables.extend(members.iter().map(scalar)),
+        }
+    }
+    variables.sort_by_cached_key(|variable| variable.sources.iter().min().copied());
+    variables
+}
+
+fn array<'a>(name: &'a str, members: &[(usize, Option<Vec<usize>>)]) -> Option<Found<'a>> {
+    let rank = members[0].1.as_ref().filter(|_| !name.is_empty())?.len();
+    let mut dimensions = vec![0; rank];
+    for (_, indices) in members {
+        let indices = indices.as_ref().filter(|indices| indices.len() == rank)?;
+        dimensions.iter_mut().zip(indices).for_each(|(extent, index)| *extent = (index + 1).max(*extent));
+    }
+    let len = dimensions.iter().try_fold(1usize, |len, &extent| len.checked_mul(extent))?;
+    let mut ordered: Vec<_> =
+        members.iter().filter_map(|(column, indices)| Some((indices.as_ref()?, *column))).collect();
+    ordered.sort_by(|a, b| a.0.iter().rev().cmp(b.0.iter().rev()));
+    let is_full = len == members.len() && ordered.windows(2).all(|pair| pair[0].0 != pair[1].0);
+    is_full.then(|| Found { name, dimensions, sources: ordered.into_iter().map(|(_, column)| column).collect() })
+}

@@ -1,0 +1,13 @@
+//! Draws as CSV, in the tidy layout and in Stan's.
+
+mod columns;
+mod read;
+mod rows;
+mod stan;
+mod write;
+
+pub use read::CsvReader;
+pub use write::RowWriter;
+
+/// The first columns of the tidy layout, named as in R's `posterior`.
+const TIDY_INDEX: [&str; 3] = [".chain", ".iteration", ".draw"];

@@ -1,0 +1,185 @@
+//! Rows of draws as text, and whole files of them.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::{TIDY_INDEX, stan};
+use crate::draws::{Draws, LOG_DENSITY, Layout, Role, Staged};
+use crate::error::{Error, Result};
+use crate::table::quoted;
+
+/// The values that one task turns into text.
+const TASK_VALUES: usize = 1 << 13;
+/// The tasks whose text is held at one time.
+const WAVE: usize = 32;
+
+/// Turns rows into lines of CSV that read back bit for bit, for a file that is written piece by piece.
+///
+/// ```
+/// use priorwise::draws::{Layout, RowWriter};
+///
+/// let writer = RowWriter::tidy(&Layout::scalars(&["a", "b"])?)?;
+/// let mut text = writer.header().as_bytes().to_vec();
+/// writer.push(&mut text, [0, 0, 0], &[0.1, 2.0]);
+/// assert_eq!(text, b".chain,.iteration,.draw,a,b\n1,1,1,0.1,2\n");
+/// # Ok::<(), priorwise::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct RowWriter {
+    header: String,
+    lead: Lead,
+    /// The columns of the layout, in the order of the file.
+    columns: Vec<usize>,
+}
+
+/// What comes before the values in each line.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Lead {
+    Nothing,
+    Position,
+    /// Stan's readers need `lp__`, and CmdStan too writes 0 where it has none.
+    Zero,
+}
+
+impl RowWriter {
+    /// For the tidy layout. It refuses a name that would not come back as the same text, or that a
+    /// spreadsheet would run as a formula.
+    pub fn tidy(layout: &Layout) -> Result<Self> {
+        let mut header = csv::Writer::from_writer(Vec::new());
+        let labels: Vec<String> = layout.labels().collect();
+        let is_unfit = |label: &&String| {
+            let is_index = TIDY_INDEX.iter().any(|index| label.eq_ignore_ascii_case(index));
+            let is_padded = label.is_empty() || label.trim() != *label;
+            is_index || is_padded || label.starts_with(['=', '+', '-', '@']) || label.contains(char::is_control)
+        };
+        if let Some(label) = labels.iter().find(is_unfit) {
+            return Err(Error::invalid(format!(
+                "{} cannot name a column: a name is not empty, `.chain`, `.iteration` or `.draw`, has no control \
+                 characters or spaces at its ends, and does not start like a formula with =, +, - or @",
+                quoted(label)
+            )));
+        }
+        let names = TIDY_INDEX.into_iter().chain(labels.iter().map(String::as_str));
+        header.write_record(names).and_then(|()| Ok(header.flush()?)).map_err(|why| Error::invalid(why.to_string()))?;
+        let header = String::from_utf8_lossy(header.get_ref()).into_owned();
+        Ok(Self { header, lead: Lead::Position, columns: (0..layout.width()).collect() })
+    }
+
+    /// For one chain in the Stan layout, which has `lp__` first and then the other statistics. It
+    /// refuses a name that is not a letter followed by letters, digits or `_`.
+    pub fn stan(layout: &Layout) -> Result<Self> {
+        let mut variables: Vec<_> = layout.variables().iter().collect();
+        variables.sort_by_key(|variable| (variable.name != LOG_DENSITY, variable.role != Role::Statistic));
+        let lead = if layout.find(LOG_DENSITY).is_some() { Lead::Nothing } else { Lead::Zero };
+        let mut names = Vec::from_iter((lead == Lead::Zero).then(|| LOG_DENSITY.to_owned()));
+        for variable in &variables {
+            let name = &variable.name;
+            if !name.starts_with(char::is_alphabetic) || name.contains(|c: char| !c.is_alphanumeric() && c != '_') {
+                return Err(Error::invalid(format!(
+                    "{} cannot be written in the Stan layout, where a name is a letter followed by letters, digits \
+                     or `_`; use the tidy layout",
+                    quoted(name)
+                )));
+            }
+            let dotted = |element| variable.indices(element).map(|index| format!(".{}", index + 1)).collect::<String>();
+            names.extend((0..variable.columns.len()).map(|element| format!("{name}{}", dotted(element))));
+        }
+        let columns = variables.iter().flat_map(|variable| variable.columns.clone()).collect();
+        Ok(Self { header: names.join(",") + "\n", lead, columns })
+    }
+
+    /// The line of column names.
+    pub fn header(&self) -> &str {
+        &self.header
+    }
+
+    /// Appends the line for one row. `position` is the chain, the draw within it and the draw within
+    /// the file, each counted from 0; only the tidy layout writes it.
+    ///
+    /// # Panics
+    /// If the row is narrower than the layout.
+    pub fn push(&self, text: &mut Vec<u8>, position: [usize; 3], row: &[f64]) {
+        let mut buffer = zmij::Buffer::new();
+        let mut cell = |value: f64| {
+            let digits = if value.is_nan() { "nan" } else { buffer.format(value) };
+            text.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
+            text.push(b',');
+        };
+        match self.lead {
+            Lead::Nothing => {}
+            Lead::Position => position.into_iter().for_each(|index| cell(index as f64 + 1.0)),
+            Lead::Zero => cell(0.0),
+        }
+        self.columns.iter().for_each(|&column| cell(row[column]));
+        text.pop();
+        text.push(b'\n');
+    }
+
+    /// Writes one chain. Threads format a wave of rows while the wave before it is written.
+    fn write_chain(&self, out: &mut (dyn Write + Send), draws: &Draws, chain: usize) -> io::Result<()> {
+        let (len, task_rows) = (draws.chain_len(), TASK_VALUES.div_ceil(draws.layout().width()));
+        let format = |texts: &mut [Vec<u8>], first: usize| {
+            texts.par_iter_mut().enumerate().for_each(|(task, text)| {
+                text.clear();
+                for draw in (first + task * task_rows..len).take(task_rows) {
+                    self.push(text, [chain, draw, chain * len + draw], draws.row(chain, draw));
+                }
+            });
+        };
+        let mut write = |texts: &[Vec<u8>]| texts.iter().try_for_each(|text| out.write_all(text));
+        let [mut ready, mut next] = [(); 2].map(|()| vec![Vec::new(); WAVE.min(len.div_ceil(task_rows))]);
+        for first in (0..len).step_by(WAVE * task_rows) {
+            rayon::join(|| write(&ready), || format(&mut next, first)).0?;
+            std::mem::swap(&mut ready, &mut next);
+        }
+        write(&ready)
+    }
+}
+
+impl Draws {
+    /// Writes one file in the tidy layout, for R's `posterior`, pandas and spreadsheets. If that
+    /// fails, an earlier file of the same name is left as it was.
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_tidy(path.as_ref())
+    }
+
+    fn write_tidy(&self, path: &Path) -> Result<()> {
+        let writer = RowWriter::tidy(self.layout())?;
+        let file = Staged::write(path, |file| {
+            file.write_all(writer.header.as_bytes())?;
+            (0..self.chain_count()).try_for_each(|chain| writer.write_chain(file, self, chain))
+        });
+        file?.commit()
+    }
+
+    /// Writes `chain_1.csv`, `chain_1_config.json` and so on into `folder`, which is created if need
+    /// be, for CmdStan's tools, cmdstanpy and ArviZ.
+    ///
+    /// No file is replaced until all are written. Chains left by an earlier run with more of them
+    /// are then removed, since a reader would take them for part of this one.
+    pub fn write_stan_csv(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.write_stan(folder.as_ref())
+    }
+
+    fn write_stan(&self, folder: &Path) -> Result<()> {
+        let writer = RowWriter::stan(self.layout())?;
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        let stale = stan::stale_files(folder, self.chain_count())?;
+        let mut files = Vec::new();
+        for chain in 0..self.chain_count() {
+            let [path, config] = stan::chain_paths(folder, chain + 1);
+            let [above, below] = stan::comments(self, chain);
+            files.push(Staged::write(&path, |file| {
+                file.write_all([&above, writer.header(), &below].concat().as_bytes())?;
+                writer.write_chain(file, self, chain)?;
+                file.write_all(stan::FOOTER.as_bytes())
+            })?);
+            files.push(Staged::write(&config, |file| file.write_all(stan::config(self, chain).as_bytes()))?);
+        }
+        files.into_iter().try_for_each(Staged::commit)?;
+        stale.iter().try_for_each(|path| fs::remove_file(path).map_err(Error::io(path)))
+    }
+}

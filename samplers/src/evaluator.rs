@@ -84,6 +84,12 @@ pub trait Evaluator: Send {
         self.gradient(&point.unconstrained, Weights::POSTERIOR, gradient)
     }
 
+    /// Roughly the nanoseconds that a gradient takes, counted from its operations and never timed.
+    /// Warm-up weighs the cost of a richer metric against it.
+    fn gradient_cost(&self) -> Option<f64> {
+        None
+    }
+
     /// Whether each parameter is transformed by its declared [`Support`](crate::Support) alone.
     /// If not, as when a bound depends on another parameter, a Gibbs sweep of several blocks uses
     /// [`StandardEvaluator`], so that the other blocks stay fixed in natural coordinates.

@@ -60,6 +60,10 @@ impl Evaluator for StandardEvaluator<'_> {
     }
 
     fn constrain(&mut self, unconstrained: &[f64], natural: &mut [f64]) -> f64 {
+        if self.is_identity {
+            natural.copy_from_slice(unconstrained);
+            return 0.0;
+        }
         self.whole.constrain(unconstrained, natural)
     }
 

@@ -1,0 +1,196 @@
+//! A metric from warm-up draws, and the choice of its form.
+//!
+//! With gradients, the metric minimises the Fisher divergence from a standard normal (Seyboldt,
+//! Carlson and Carpenter, arXiv 2603.18845), which is exact for a Gaussian. Without them it is the
+//! covariance. Departing from that paper, directions are found in two thirds of the draws and
+//! measured on the other third, as in Lam's NERCOME (2016). A direction that is only noise then
+//! measures as round, and the held-out draws predict what each form would cost.
+
+use nalgebra::DMatrix;
+
+use super::subspace::directions;
+use super::{Metric, MetricForm};
+
+/// Up to this dimension every direction is examined.
+const FULL_SEARCH: usize = 64;
+/// Above it, this many are.
+const SEARCHED_RANK: usize = 32;
+/// The numbers of directions times dimension that a metric may hold unasked.
+const LARGEST_SEARCH: usize = 1 << 19;
+/// How much a richer form must promise before it is believed.
+const REQUIRED_GAIN: f64 = 1.05;
+
+/// One chain's draws, end to end.
+pub(super) struct Sample<'a> {
+    pub positions: &'a [f64],
+    pub gradients: &'a [f64],
+}
+
+/// Draws as columns, centred within each chain so that chains in different modes add no spread.
+pub(super) struct Centred {
+    pub positions: DMatrix<f64>,
+    pub gradients: Option<DMatrix<f64>>,
+}
+
+/// What held-out draws show along one direction.
+struct Axis {
+    column: usize,
+    position_variance: f64,
+    gradient_variance: f64,
+}
+
+impl Axis {
+    /// The variance that the metric should have along it.
+    fn variance(&self) -> f64 {
+        (self.position_variance / self.gradient_variance).sqrt()
+    }
+
+    /// The variance of both positions and gradients once it does.
+    fn whitened(&self) -> f64 {
+        (self.position_variance * self.gradient_variance).sqrt()
+    }
+}
+
+/// `None` where the draws say nothing, as when a coordinate has not moved.
+pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, evaluation_cost: f64) -> Option<Metric> {
+    if samples.is_empty() {
+        return None;
+    }
+    let mut fitted = Centred::of(samples, dimension, |draws| 0..draws * 2 / 3);
+    let mut held_out = Centred::of(samples, dimension, |draws| draws * 2 / 3..draws);
+    let scale = scales(&fitted, &held_out)?;
+    let independent_draws = fitted.positions.ncols() - samples.len();
+    let rank = match form {
+        MetricForm::Diagonal => 0,
+        _ if independent_draws > dimension && (dimension <= FULL_SEARCH || form == MetricForm::Dense) => dimension,
+        _ => SEARCHED_RANK.min(independent_draws / 2).min(dimension).min(LARGEST_SEARCH / dimension),
+    };
+    if rank == 0 || dimension == 1 {
+        return Some(Metric::diagonal(&scale));
+    }
+    fitted.rescale(&scale);
+    held_out.rescale(&scale);
+    let Some(directions) = directions(&fitted, rank) else { return Some(Metric::diagonal(&scale)) };
+    let mut axes = held_out.measure(&directions, samples.len());
+    axes.retain(|axis| axis.variance().is_normal());
+    axes.sort_by(|a, b| b.variance().ln().abs().total_cmp(&a.variance().ln().abs()));
+    let kept = match form {
+        MetricForm::Automatic => cheapest_rank(&axes, dimension, evaluation_cost),
+        MetricForm::LowRank => axes.iter().take_while(|axis| !(0.5..=2.0).contains(&axis.variance())).count(),
+        _ => axes.len(),
+    };
+    let variances: Vec<f64> = axes[..kept].iter().map(Axis::variance).collect();
+    let columns: Vec<usize> = axes[..kept].iter().map(|axis| axis.column).collect();
+    Some(Metric::stretched(&scale, &directions.select_columns(&columns), &variances))
+}
+
+/// The diagonal metric: `(Var x / Var g)^(1/4)`, or without gradients the sd.
+fn scales(first: &Centred, second: &Centred) -> Option<Vec<f64>> {
+    let positions = row_squares(&first.positions, &second.positions);
+    let draws = (first.positions.ncols() + second.positions.ncols()) as f64;
+    let sd = |squares: f64| (squares / draws).sqrt();
+    let scale: Vec<f64> = match first.gradients.as_ref().zip(second.gradients.as_ref()) {
+        // Where the density is linear the gradient is constant, and only the draws give a scale.
+        Some((first, second)) => {
+            let gradients = row_squares(first, second);
+            let scale =
+                |(&x, &g): (&f64, &f64)| (x.sqrt() / g.sqrt()).sqrt().min(10.0 * sd(x).max(1.0 / sd(g).max(1e-3)));
+            positions.iter().zip(&gradients).map(scale).collect()
+        }
+        None => positions.into_iter().map(sd).collect(),
+    };
+    scale.iter().all(|scale| scale.is_normal()).then_some(scale)
+}
+
+fn row_squares(first: &DMatrix<f64>, second: &DMatrix<f64>) -> Vec<f64> {
+    let mut sums = vec![0.0; first.nrows()];
+    for column in first.as_slice().chunks(sums.len()).chain(second.as_slice().chunks(sums.len())) {
+        sums.iter_mut().zip(column).for_each(|(sum, value)| *sum += value * value);
+    }
+    sums
+}
+
+/// How many of the leading axes to keep for the least predicted time to an independent draw.
+///
+/// A trajectory must span the widest direction in steps that the curvatures allow, which is about
+/// `max sd * (sum of squared curvatures)^(1/4)` steps (Langmore and others, arXiv 1905.09813).
+fn cheapest_rank(axes: &[Axis], dimension: usize, evaluation_cost: f64) -> usize {
+    const NANOSECONDS_PER_OPERATION: f64 = 0.4;
+    let time = |kept: usize| {
+        let spreads = axes.iter().enumerate().map(|(index, axis)| match index < kept {
+            true => (axis.whitened(), axis.whitened()),
+            false => (axis.position_variance, axis.gradient_variance),
+        });
+        // Mostly noise, the largest of many variances is tempered by a high power mean.
+        let unseen = (dimension - axes.len()) as f64;
+        let (widths, curvatures) = spreads.fold((unseen, unseen), |(widths, curvatures), (position, gradient)| {
+            (widths + position.powi(4), curvatures + gradient * gradient)
+        });
+        let step_cost =
+            evaluation_cost + 40.0 + dimension as f64 + 2.0 * NANOSECONDS_PER_OPERATION * Metric::work(dimension, kept);
+        widths.powf(0.125) * curvatures.powf(0.25) * step_cost * if kept == 0 { 1.0 } else { REQUIRED_GAIN }
+    };
+    (0..=axes.len()).map(|kept| (kept, time(kept))).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(kept, _)| kept)
+}
+
+impl Centred {
+    fn of(samples: &[Sample], dimension: usize, part: impl Fn(usize) -> std::ops::Range<usize>) -> Self {
+        let gather = |values_of: for<'a> fn(&Sample<'a>) -> &'a [f64]| {
+            let mut columns = Vec::new();
+            for values in samples.iter().map(values_of) {
+                let draws = part(values.len() / dimension);
+                append_centred(&mut columns, &values[draws.start * dimension..draws.end * dimension], dimension);
+            }
+            DMatrix::from_vec(dimension, columns.len() / dimension, columns)
+        };
+        let has_gradients = samples.iter().all(|sample| !sample.gradients.is_empty());
+        Self {
+            positions: gather(|sample| sample.positions),
+            gradients: has_gradients.then(|| gather(|sample| sample.gradients)),
+        }
+    }
+
+    fn rescale(&mut self, scale: &[f64]) {
+        let multiply = |matrix: &mut DMatrix<f64>, factors: &[f64]| {
+            for column in matrix.as_mut_slice().chunks_mut(factors.len()) {
+                column.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+            }
+        };
+        multiply(&mut self.positions, &scale.iter().map(|scale| scale.recip()).collect::<Vec<_>>());
+        if let Some(gradients) = &mut self.gradients {
+            multiply(gradients, scale);
+        }
+    }
+
+    fn measure(&self, directions: &DMatrix<f64>, chains: usize) -> Vec<Axis> {
+        let (across, none) = (directions.transpose(), DMatrix::zeros(directions.ncols(), 0));
+        let freedom = (self.positions.ncols() - chains) as f64;
+        let variances = |draws: &DMatrix<f64>| -> Vec<f64> {
+            row_squares(&(&across * draws), &none).into_iter().map(|squares| squares / freedom).collect()
+        };
+        let positions = variances(&self.positions);
+        let gradients = match &self.gradients {
+            Some(gradients) => variances(gradients),
+            None => positions.iter().map(|variance| variance.recip()).collect(),
+        };
+        let axis = |column| Axis { column, position_variance: positions[column], gradient_variance: gradients[column] };
+        (0..directions.ncols()).map(axis).collect()
+    }
+}
+
+fn append_centred(columns: &mut Vec<f64>, draws: &[f64], dimension: usize) {
+    let weight = dimension as f64 / draws.len() as f64;
+    // Offsets from the first draw keep a coordinate that never moved at exactly zero.
+    let (first, mut mean_offset) = (&draws[..dimension], vec![0.0; dimension]);
+    for draw in draws.chunks(dimension) {
+        mean_offset
+            .iter_mut()
+            .zip(draw)
+            .zip(first)
+            .for_each(|((mean, value), first)| *mean += (value - first) * weight);
+    }
+    columns.reserve(draws.len());
+    for draw in draws.chunks(dimension) {
+        columns.extend(draw.iter().zip(first).zip(&mean_offset).map(|((value, first), mean)| (value - first) - mean));
+    }
+}

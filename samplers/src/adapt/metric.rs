@@ -1,0 +1,133 @@
+//! The linear map from whitened coordinates to a block's own.
+
+use fearless_simd::{Simd, f64x8, prelude::*};
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+use crate::lanes::{Lane, Lanes, WIDTH, load};
+
+/// Which correlations a metric removes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MetricForm {
+    /// Whichever of the others warm-up predicts to be fastest.
+    #[default]
+    Automatic,
+    /// None: it only rescales each coordinate.
+    Diagonal,
+    /// Those of the few directions that are more than twice too wide or too narrow in variance.
+    LowRank,
+    /// All of them, at a cost that grows with the square of the dimension.
+    Dense,
+}
+
+/// The map `x = scale * (B z)`, where `B` is symmetric. The inverse mass matrix is its square.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Metric {
+    scale: Lanes,
+    stretch: Stretch,
+}
+
+/// The matrix `B`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Stretch {
+    Identity,
+    /// The identity plus, for each unit direction, this factor times its outer product.
+    LowRank(Vec<(Lanes, f64)>),
+    /// Strips of `WIDTH` rows, each stored by column.
+    Dense(Vec<Lane>),
+}
+
+impl Metric {
+    pub fn diagonal(scale: &[f64]) -> Self {
+        Self { scale: Lanes::of(scale), stretch: Stretch::Identity }
+    }
+
+    /// Rescales, and has these variances along the orthonormal columns of `directions`.
+    pub fn stretched(scale: &[f64], directions: &DMatrix<f64>, variances: &[f64]) -> Self {
+        let (dimension, rank) = directions.shape();
+        let factors = DVector::from_iterator(rank, variances.iter().map(|variance| variance.sqrt() - 1.0));
+        let stretch = if rank == 0 {
+            Stretch::Identity
+        } else if low_rank_work(dimension, rank) < dense_work(dimension) {
+            let columns = directions.as_slice().chunks(dimension).map(Lanes::of);
+            Stretch::LowRank(columns.zip(factors.iter().copied()).collect())
+        } else {
+            let matrix = directions * DMatrix::from_diagonal(&factors) * directions.transpose()
+                + DMatrix::identity(dimension, dimension);
+            let entry = |row: usize, column: usize| matrix.get((row, column)).copied().unwrap_or(0.0);
+            let strip = |top| (0..dimension).map(move |column| std::array::from_fn(|row| entry(top + row, column)));
+            Stretch::Dense((0..dimension).step_by(WIDTH).flat_map(strip).collect())
+        };
+        Self { scale: Lanes::of(scale), stretch }
+    }
+
+    /// The register operations that one application takes with this many directions.
+    pub fn work(dimension: usize, rank: usize) -> f64 {
+        low_rank_work(dimension, rank).min(dense_work(dimension)) as f64
+    }
+
+    /// Adds `step` times the image of `whitened` to `position`.
+    #[inline(always)]
+    pub fn advance<S: Simd>(&self, simd: S, position: &mut Lanes, step: f64, whitened: &Lanes, scratch: &mut Lanes) {
+        let stretched = match self.stretch {
+            Stretch::Identity => whitened,
+            _ => {
+                self.stretch(simd, whitened, scratch);
+                scratch
+            }
+        };
+        for ((x, scale), z) in position.lanes_mut().iter_mut().zip(self.scale.lanes()).zip(stretched.lanes()) {
+            (load(simd, scale) * step).mul_add(load(simd, z), load(simd, x)).store_array(x);
+        }
+    }
+
+    /// Writes the gradient with respect to whitened coordinates.
+    #[inline(always)]
+    pub fn whiten_gradient<S: Simd>(&self, simd: S, gradient: &Lanes, whitened: &mut Lanes, scratch: &mut Lanes) {
+        if let Stretch::Identity = self.stretch {
+            return whitened.set_product(simd, &self.scale, gradient);
+        }
+        scratch.set_product(simd, &self.scale, gradient);
+        self.stretch(simd, scratch, whitened);
+    }
+
+    #[inline(always)]
+    fn stretch<S: Simd>(&self, simd: S, vector: &Lanes, image: &mut Lanes) {
+        match &self.stretch {
+            Stretch::Identity => image.assign(vector),
+            Stretch::LowRank(directions) => {
+                image.assign(vector);
+                for (direction, factor) in directions {
+                    image.add_scaled(simd, factor * direction.dot(simd, vector), direction);
+                }
+            }
+            Stretch::Dense(strips) => {
+                let values = vector.values();
+                let (value_groups, last_values) = values.as_chunks::<4>();
+                for (rows, strip) in image.lanes_mut().iter_mut().zip(strips.chunks_exact(values.len())) {
+                    // Four sums hide the latency of the multiply-add.
+                    let mut sums = [f64x8::splat(simd, 0.0); 4];
+                    let (column_groups, last_columns) = strip.as_chunks::<4>();
+                    for (columns, values) in column_groups.iter().zip(value_groups) {
+                        for index in 0..4 {
+                            sums[index] = load(simd, &columns[index]).mul_add(values[index], sums[index]);
+                        }
+                    }
+                    for (column, &value) in last_columns.iter().zip(last_values) {
+                        sums[0] = load(simd, column).mul_add(value, sums[0]);
+                    }
+                    ((sums[0] + sums[1]) + (sums[2] + sums[3])).store_array(rows);
+                }
+            }
+        }
+    }
+}
+
+/// A dot product, whose sum cannot be pipelined, and an update for each direction.
+fn low_rank_work(dimension: usize, rank: usize) -> usize {
+    rank * (4 * dimension.div_ceil(WIDTH) + 12)
+}
+
+fn dense_work(dimension: usize) -> usize {
+    dimension * dimension.div_ceil(WIDTH)
+}

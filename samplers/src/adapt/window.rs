@@ -1,0 +1,107 @@
+//! One chain's recent warm-up draws, and the pooling of several chains'.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::estimate::{Sample, estimate};
+use super::{Metric, MetricForm};
+
+/// The most numbers of each kind that a window holds, so that memory stays linear in the dimension.
+const CAPACITY: usize = 1 << 22;
+const FEWEST_DRAWS: usize = 4;
+
+/// The later half of a chain's warm-up so far.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Window {
+    dimension: usize,
+    form: MetricForm,
+    /// Nanoseconds for one evaluation of the model.
+    evaluation_cost: f64,
+    seen: usize,
+    positions: Vec<f64>,
+    /// Empty for a kernel without gradients.
+    gradients: Vec<f64>,
+    log_densities: Vec<f64>,
+    /// The step size that the chain would keep.
+    pub(crate) step: f64,
+}
+
+/// What one chain learns at the end of a window.
+#[derive(Clone, Debug, Default)]
+pub struct Lesson {
+    pub(crate) metric: Option<Arc<Metric>>,
+    /// The step size to keep, once warm-up is over.
+    pub(crate) step: Option<f64>,
+}
+
+impl Window {
+    pub(crate) fn new(dimension: usize, form: MetricForm, evaluation_cost: Option<f64>) -> Self {
+        Self {
+            dimension,
+            form,
+            evaluation_cost: evaluation_cost.unwrap_or(200.0 + 20.0 * dimension as f64),
+            seen: 0,
+            positions: Vec::new(),
+            gradients: Vec::new(),
+            log_densities: Vec::new(),
+            step: 1.0,
+        }
+    }
+
+    pub(crate) fn push(&mut self, position: &[f64], gradient: &[f64], log_density: f64) {
+        let most = (CAPACITY / self.dimension).max(4 * FEWEST_DRAWS);
+        if self.len() >= most {
+            self.keep_last(most * 3 / 4);
+        }
+        self.seen += 1;
+        self.positions.extend_from_slice(position);
+        self.gradients.extend_from_slice(gradient);
+        self.log_densities.push(log_density);
+    }
+
+    fn len(&self) -> usize {
+        self.log_densities.len()
+    }
+
+    fn keep_last(&mut self, draws: usize) {
+        let dropped = self.len().saturating_sub(draws);
+        self.log_densities.drain(..dropped);
+        self.positions.drain(..dropped * self.dimension);
+        self.gradients.drain(..self.gradients.len().min(dropped * self.dimension));
+    }
+
+    fn lowest_log_density(&self) -> f64 {
+        self.log_densities.iter().copied().fold(f64::INFINITY, f64::min)
+    }
+
+    fn sample(&self) -> Sample<'_> {
+        Sample { positions: &self.positions, gradients: &self.gradients }
+    }
+}
+
+/// A lesson for each window. Chains that have reached the same level of density share one. A chain
+/// still far below learns alone, since its huge gradients would swamp the others'.
+pub(crate) fn teach(windows: &mut [&mut Window], is_last: bool) -> Vec<Lesson> {
+    for window in windows.iter_mut() {
+        window.keep_last(window.seen.div_ceil(2).max(FEWEST_DRAWS));
+    }
+    let Some(dimension) = windows.first().map(|window| window.dimension) else { return Vec::new() };
+    let best = windows.iter().map(|window| window.lowest_log_density()).fold(f64::NEG_INFINITY, f64::max);
+    let has_arrived = |window: &Window| window.lowest_log_density() >= best - 30.0 - 2.0 * dimension as f64;
+    let arrived: Vec<&Window> = windows.iter().map(|window| &**window).filter(|window| has_arrived(window)).collect();
+    let shared = lesson(&arrived, is_last);
+    windows.iter().map(|window| if has_arrived(window) { shared.clone() } else { lesson(&[window], is_last) }).collect()
+}
+
+fn lesson(windows: &[&Window], is_last: bool) -> Lesson {
+    if is_last {
+        let mean_log_step = windows.iter().map(|window| window.step.ln()).sum::<f64>() / windows.len() as f64;
+        return Lesson { metric: None, step: Some(mean_log_step.exp()) };
+    }
+    let samples: Vec<Sample> =
+        windows.iter().filter(|window| window.len() >= FEWEST_DRAWS).map(|window| window.sample()).collect();
+    let metric =
+        windows.first().and_then(|first| estimate(&samples, first.dimension, first.form, first.evaluation_cost));
+    Lesson { metric: metric.map(Arc::new), step: None }
+}

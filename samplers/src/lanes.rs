@@ -1,0 +1,81 @@
+//! Vectors padded with zeros to whole SIMD registers, so that short loops need no remainder.
+
+use fearless_simd::{Simd, f64x8, prelude::*};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const WIDTH: usize = 8;
+pub(crate) type Lane = [f64; WIDTH];
+
+/// A vector whose padding stays zero under linear operations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lanes {
+    lanes: Vec<Lane>,
+    len: usize,
+}
+
+impl Lanes {
+    pub fn zeros(len: usize) -> Self {
+        Self { lanes: vec![[0.0; WIDTH]; len.div_ceil(WIDTH)], len }
+    }
+
+    pub fn of(values: &[f64]) -> Self {
+        let mut padded = Self::zeros(values.len());
+        padded.values_mut().copy_from_slice(values);
+        padded
+    }
+
+    #[inline(always)]
+    pub fn values(&self) -> &[f64] {
+        &self.lanes.as_flattened()[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn values_mut(&mut self) -> &mut [f64] {
+        &mut self.lanes.as_flattened_mut()[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn lanes(&self) -> &[Lane] {
+        &self.lanes
+    }
+
+    #[inline(always)]
+    pub fn lanes_mut(&mut self) -> &mut [Lane] {
+        &mut self.lanes
+    }
+
+    /// `self += factor * other`.
+    #[inline(always)]
+    pub fn add_scaled<S: Simd>(&mut self, simd: S, factor: f64, other: &Self) {
+        for (sum, term) in self.lanes.iter_mut().zip(&other.lanes) {
+            load(simd, term).mul_add(factor, load(simd, sum)).store_array(sum);
+        }
+    }
+
+    /// `self = first * second`, element by element.
+    #[inline(always)]
+    pub fn set_product<S: Simd>(&mut self, simd: S, first: &Self, second: &Self) {
+        for ((product, a), b) in self.lanes.iter_mut().zip(&first.lanes).zip(&second.lanes) {
+            (load(simd, a) * load(simd, b)).store_array(product);
+        }
+    }
+
+    #[inline(always)]
+    pub fn dot<S: Simd>(&self, simd: S, other: &Self) -> f64 {
+        let mut sum = f64x8::splat(simd, 0.0);
+        for (a, b) in self.lanes.iter().zip(&other.lanes) {
+            sum = load(simd, a).mul_add(load(simd, b), sum);
+        }
+        sum.reduce_sum()
+    }
+
+    #[inline(always)]
+    pub fn assign(&mut self, other: &Self) {
+        self.lanes.copy_from_slice(&other.lanes);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn load<S: Simd>(simd: S, lane: &Lane) -> f64x8<S> {
+    f64x8::load_array_ref(simd, lane)
+}

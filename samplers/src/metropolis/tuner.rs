@@ -1,0 +1,129 @@
+//! The warm-up of the random walk.
+//!
+//! Adaptive Metropolis (Haario, Saksman and Tamminen, 2001) learns nothing while one narrow
+//! coordinate makes it reject every joint step. So warm-up moves along one axis of the current
+//! metric at a time, each with its own scale, and turns to joint steps once the metric is final.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
+
+use super::walk::{OPTIMAL_SCALE, RandomWalk};
+use crate::adapt::{Lesson, MetricForm, StepTuner, Window, window_ends};
+use crate::chain::Target;
+use crate::error::Result;
+use crate::kernel::{Kernel, Transition, Tuner, decode, encode};
+use crate::random::Stream;
+
+/// The best acceptance rates in one dimension and in many (Gelman, Roberts and Gilks, 1996).
+const SINGLE_ACCEPTANCE: f64 = 0.44;
+const JOINT_ACCEPTANCE: f64 = 0.234;
+/// A random walk's time goes with the square of the steps that a trajectory would need, so it gains
+/// from a richer metric as if its model were this slow.
+const EVALUATION_COST: f64 = 1e5;
+
+pub(super) struct WalkTuner {
+    walk: RandomWalk,
+    progress: Progress,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    iteration: usize,
+    joint_from: usize,
+    axes: Vec<StepTuner>,
+    joint: StepTuner,
+    integers: Vec<StepTuner>,
+    window: Window,
+    continuous_position: Vec<f64>,
+}
+
+impl WalkTuner {
+    pub fn new(walk: RandomWalk, iterations: usize) -> Self {
+        let dimension = walk.continuous.len();
+        let joint_acceptance = JOINT_ACCEPTANCE + (SINGLE_ACCEPTANCE - JOINT_ACCEPTANCE) / dimension.max(1) as f64;
+        let progress = Progress {
+            iteration: 0,
+            joint_from: window_ends(iterations).into_iter().nth_back(1).unwrap_or(0),
+            axes: vec![StepTuner::new(OPTIMAL_SCALE, SINGLE_ACCEPTANCE); dimension],
+            joint: StepTuner::new(walk.scale, joint_acceptance),
+            integers: vec![StepTuner::new(1.0, SINGLE_ACCEPTANCE); walk.integers.len()],
+            window: Window::new(dimension, MetricForm::Automatic, Some(EVALUATION_COST)),
+            continuous_position: vec![0.0; dimension],
+        };
+        Self { walk, progress }
+    }
+
+    fn try_axis(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<bool> {
+        let Self { walk, progress } = self;
+        let axis = progress.iteration % progress.axes.len();
+        walk.noise.values_mut().fill(0.0);
+        walk.noise.values_mut()[axis] = rng.sample(StandardNormal);
+        let accepted = walk.try_noise(progress.axes[axis].step(), target, rng)?;
+        progress.axes[axis].update(f64::from(accepted));
+        if axis + 1 == progress.axes.len() {
+            for (value, &coordinate) in progress.continuous_position.iter_mut().zip(&walk.continuous) {
+                *value = target.position()[coordinate];
+            }
+            progress.window.push(&progress.continuous_position, &[], target.log_density()?);
+        }
+        Ok(accepted)
+    }
+
+    fn try_joint(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<bool> {
+        let Self { walk, progress } = self;
+        walk.scale = progress.joint.step();
+        let accepted = walk.try_joint(target, rng)?;
+        progress.joint.update(f64::from(accepted));
+        walk.scale = progress.joint.settled();
+        progress.window.step = walk.scale;
+        Ok(accepted)
+    }
+}
+
+impl Kernel for WalkTuner {
+    fn step(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
+        let accepted = match self.progress.iteration < self.progress.joint_from {
+            _ if self.walk.continuous.is_empty() => true,
+            true => self.try_axis(target, rng)?,
+            false => self.try_joint(target, rng)?,
+        };
+        for (integer, reach) in self.walk.integers.iter_mut().zip(&mut self.progress.integers) {
+            integer.reach = reach.step();
+            reach.update(f64::from(integer.try_jump(&mut self.walk.proposed, target, rng)?));
+            integer.reach = reach.settled();
+        }
+        self.progress.iteration += 1;
+        Ok(Transition::of(accepted))
+    }
+
+    fn save(&self) -> Result<Vec<u8>> {
+        encode(&(self.walk.save()?, &self.progress))
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        let walk: Vec<u8>;
+        (walk, self.progress) = decode(saved)?;
+        self.walk.restore(&walk)
+    }
+}
+
+impl Tuner for WalkTuner {
+    fn window(&mut self) -> Option<&mut Window> {
+        (!self.walk.continuous.is_empty()).then_some(&mut self.progress.window)
+    }
+
+    fn learn(&mut self, lesson: &Lesson) {
+        if let Some(metric) = &lesson.metric {
+            self.walk.metric = Some(metric.clone());
+            self.progress.axes.fill(StepTuner::new(OPTIMAL_SCALE, SINGLE_ACCEPTANCE));
+        }
+        if let Some(scale) = lesson.step {
+            self.walk.scale = scale;
+        }
+    }
+
+    fn finish<'a>(self: Box<Self>) -> Box<dyn Kernel + 'a> {
+        Box::new(self.walk)
+    }
+}

@@ -1,0 +1,117 @@
+//! The No-U-Turn sampler (Hoffman and Gelman, 2014), with multinomial selection and a learnt metric.
+
+mod kernel;
+mod orbit;
+mod tree;
+mod tuner;
+
+use kernel::NutsKernel;
+use tuner::NutsTuner;
+
+use crate::adapt::{MetricForm, Window};
+use crate::chain::Target;
+use crate::error::{InferenceError, Result, check_fits};
+use crate::kernel::{Sampler, Stage, Warmup};
+
+const DEEPEST_TREE: u32 = 20;
+/// Each retry after divergences leaves this share of the rejections that the last one aimed at.
+const REJECTIONS_PER_RETRY: f64 = 0.2;
+
+/// The No-U-Turn sampler: the default for continuous models. It needs no tuning.
+///
+/// Warm-up learns the metric from draws and gradients, and the step size by Robbins-Monro rather
+/// than the paper's dual averaging. A model without a gradient gets central differences.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Nuts {
+    target_acceptance: f64,
+    depth_limit: u32,
+    step_size: Option<f64>,
+    metric: MetricForm,
+}
+
+impl Default for Nuts {
+    fn default() -> Self {
+        Self { target_acceptance: 0.85, depth_limit: 10, step_size: None, metric: MetricForm::Automatic }
+    }
+}
+
+impl Nuts {
+    /// The acceptance rate that the step size is tuned to. Higher means smaller steps and fewer
+    /// divergences. The default is 0.85.
+    pub fn target_acceptance(self, target_acceptance: f64) -> Self {
+        Self { target_acceptance, ..self }
+    }
+
+    /// The most doublings of a trajectory, up to 20. The default is 10.
+    pub fn max_depth(self, depth_limit: u32) -> Self {
+        Self { depth_limit, ..self }
+    }
+
+    /// The step size that warm-up starts from. With no warm-up it is used as it is, at a unit metric.
+    pub fn step_size(self, step_size: f64) -> Self {
+        Self { step_size: Some(step_size), ..self }
+    }
+
+    /// The form of the metric. By default warm-up chooses.
+    pub fn metric(self, metric: MetricForm) -> Self {
+        Self { metric, ..self }
+    }
+
+    fn validate(&self, target: &Target<'_>, warmup: Warmup) -> Result<()> {
+        let invalid = |message: String| Err(InferenceError::InvalidInput(message));
+        if let Some(part) = target.block().first_discrete() {
+            return Err(InferenceError::Unsupported(format!(
+                "NUTS needs continuous parameters, but `{}` is an integer; use Gibbs, with NUTS for the other blocks",
+                part.name
+            )));
+        }
+        if !(self.target_acceptance > 0.0 && self.target_acceptance < 1.0) {
+            return invalid(format!(
+                "the target acceptance is {}, but must lie between 0 and 1",
+                self.target_acceptance
+            ));
+        }
+        if !(1..=DEEPEST_TREE).contains(&self.depth_limit) {
+            return invalid(format!("the maximum depth is {}, but must be from 1 to {DEEPEST_TREE}", self.depth_limit));
+        }
+        match self.step_size {
+            Some(step) if !(step > 0.0 && step.is_finite()) => {
+                return invalid(format!("the step size is {step}, but must be positive and finite"));
+            }
+            None if warmup.iterations == 0 => return invalid("with no warm-up, NUTS needs a `step_size`".into()),
+            _ => {}
+        }
+        let dimension = target.block().dimension();
+        // Estimating a dense metric takes about eight matrices.
+        let dense_numbers = if self.metric == MetricForm::Dense { 8.0 * (dimension as f64).powi(2) } else { 0.0 };
+        check_fits(dense_numbers, || format!("a dense metric on {dimension} dimensions"))
+    }
+}
+
+impl Sampler for Nuts {
+    fn start(&self, target: &mut Target<'_>, warmup: Warmup) -> Result<Stage<'_>> {
+        self.validate(target, warmup)?;
+        let (dimension, step_size) = (target.block().dimension(), self.step_size.unwrap_or(0.5));
+        if warmup.iterations == 0 {
+            return Ok(Stage::Fixed(Box::new(NutsKernel::new(&vec![1.0; dimension], step_size, self.depth_limit))));
+        }
+        // A steep coordinate is probably a narrow one.
+        let scale: Vec<f64> = target.gradient()?.1.iter().map(|slope| slope.abs().max(1.0).sqrt().recip()).collect();
+        let kernel = NutsKernel::new(&scale, step_size, self.depth_limit);
+        let window = Window::new(dimension, self.metric, target.gradient_cost());
+        let rejections = (1.0 - self.target_acceptance) * REJECTIONS_PER_RETRY.powi(warmup.caution as i32);
+        Ok(Stage::Tuning(Box::new(NutsTuner::new(kernel, window, warmup.iterations, 1.0 - rejections))))
+    }
+
+    fn describe(&self) -> String {
+        if *self == Self::default() { "NUTS".into() } else { format!("{self:?}") }
+    }
+
+    fn warmup(&self, dimension: usize) -> usize {
+        if self.metric == MetricForm::Dense { 300.max(2 * dimension) } else { 300 }
+    }
+
+    fn depth_limit(&self) -> Option<u32> {
+        Some(self.depth_limit)
+    }
+}

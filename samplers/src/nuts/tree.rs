@@ -1,0 +1,168 @@
+//! Tree doubling with multinomial selection (Betancourt, arXiv 1701.02434). It holds no physics.
+
+/// A trajectory that can grow at either end, and remembers stretches of itself.
+///
+/// The *newest* stretch is the one being built. A finished one waits in the frame of its depth
+/// until its sibling is complete.
+pub(super) trait Orbit {
+    /// Moves one end a step outwards and makes that point the newest stretch. Returns its log
+    /// weight relative to the starting point, or `None` for a divergence.
+    fn extend(&mut self, forward: bool) -> Option<f64>;
+    /// Makes the point at that end the candidate of the subtree being built.
+    fn nominate(&mut self, forward: bool);
+    /// Makes the subtree's candidate the draw.
+    fn elect(&mut self);
+    /// Moves the newest stretch to a frame.
+    fn park(&mut self, depth: u32);
+    /// Joins the stretch in a frame to the front of the newest. Returns whether it has turned.
+    fn join_parked(&mut self, depth: u32) -> bool;
+    /// Joins the newest stretch to that end of the whole trajectory. Returns whether it has turned.
+    fn join_whole(&mut self, forward: bool) -> bool;
+}
+
+/// How the doubling ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Growth {
+    pub depth: u32,
+    pub leapfrogs: u32,
+    pub diverged: bool,
+    /// The sum over all new points of their Metropolis acceptance probability.
+    pub acceptance_sum: f64,
+}
+
+/// Weights are kept as plain numbers, and rescaled before one could overflow.
+const LARGEST_LOG_WEIGHT: f64 = 300.0;
+
+/// Doubles the trajectory until it turns, diverges or reaches `depth_limit`. `chance` says yes with
+/// the probability that it is given.
+///
+/// Within a subtree the candidate is chosen by reservoir sampling, which has the distribution of
+/// the usual pairwise choice but copies fewer points.
+#[inline(always)]
+pub(super) fn grow(orbit: &mut impl Orbit, depth_limit: u32, mut chance: impl FnMut(f64) -> bool) -> Growth {
+    let mut growth = Growth::default();
+    let (mut log_unit, mut whole_weight) = (0.0, 1.0);
+    while growth.depth < depth_limit {
+        let forward = chance(0.5);
+        let mut subtree_weight = 0.0;
+        for leaf in 0..1_u32 << growth.depth {
+            growth.leapfrogs += 1;
+            let Some(log_weight) = orbit.extend(forward) else { return Growth { diverged: true, ..growth } };
+            if log_weight - log_unit > LARGEST_LOG_WEIGHT {
+                let shrink = f64::exp(log_unit - log_weight);
+                (log_unit, whole_weight, subtree_weight) = (log_weight, whole_weight * shrink, subtree_weight * shrink);
+            }
+            let weight = f64::exp(log_weight - log_unit);
+            growth.acceptance_sum += if log_unit == 0.0 { weight } else { log_weight.exp() }.min(1.0);
+            subtree_weight += weight;
+            if leaf == 0 || chance(weight / subtree_weight) {
+                orbit.nominate(forward);
+            }
+            let completed = leaf.trailing_ones();
+            for depth in 0..completed {
+                if orbit.join_parked(depth) {
+                    return growth;
+                }
+            }
+            if completed < growth.depth {
+                orbit.park(completed);
+            }
+        }
+        growth.depth += 1;
+        // Favouring the new half over the old moves the draw further from its start.
+        if subtree_weight >= whole_weight || chance(subtree_weight / whole_weight) {
+            orbit.elect();
+        }
+        whole_weight += subtree_weight;
+        if orbit.join_whole(forward) {
+            break;
+        }
+    }
+    growth
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    /// Points on a line, with arbitrary weights and an arbitrary rule for turning.
+    #[derive(Default)]
+    struct Line {
+        start: i64,
+        ends: [i64; 2],
+        newest: [i64; 2],
+        parked: [[i64; 2]; 4],
+        candidate: i64,
+        draw: i64,
+    }
+
+    fn log_weight(point: i64) -> f64 {
+        (point as f64 * 1.7).sin() * 2.0
+    }
+
+    fn has_turned([low, high]: [i64; 2]) -> bool {
+        (3 * low + 5 * high).rem_euclid(7) == 0
+    }
+
+    impl Orbit for Line {
+        fn extend(&mut self, forward: bool) -> Option<f64> {
+            let end = &mut self.ends[usize::from(forward)];
+            *end += if forward { 1 } else { -1 };
+            self.newest = [*end; 2];
+            (*end != 9).then(|| log_weight(*end) - log_weight(self.start))
+        }
+        fn nominate(&mut self, forward: bool) {
+            self.candidate = self.ends[usize::from(forward)];
+        }
+        fn elect(&mut self) {
+            self.draw = self.candidate;
+        }
+        fn park(&mut self, depth: u32) {
+            self.parked[depth as usize] = self.newest;
+        }
+        fn join_parked(&mut self, depth: u32) -> bool {
+            let [low, high] = self.parked[depth as usize];
+            self.newest = [low.min(self.newest[0]), high.max(self.newest[1])];
+            has_turned(self.newest)
+        }
+        fn join_whole(&mut self, _: bool) -> bool {
+            has_turned(self.ends)
+        }
+    }
+
+    /// The exact distribution of the draw, from every sequence of random choices.
+    fn transition_probabilities(start: i64) -> HashMap<i64, f64> {
+        let mut probabilities = HashMap::new();
+        let mut scripts = vec![Vec::new()];
+        while let Some(mut script) = scripts.pop() {
+            let mut line = Line { start, ends: [start; 2], draw: start, ..Line::default() };
+            let (mut asked, mut probability) = (0, 1.0);
+            grow(&mut line, 3, |yes| {
+                if asked == script.len() {
+                    scripts.push([&script[..], &[false]].concat());
+                    script.push(true);
+                }
+                asked += 1;
+                probability *= if script[asked - 1] { yes } else { 1.0 - yes };
+                script[asked - 1]
+            });
+            *probabilities.entry(line.draw).or_default() += probability;
+        }
+        probabilities
+    }
+
+    #[test]
+    fn doubling_satisfies_detailed_balance_exactly() {
+        let rows: HashMap<i64, _> = (-8..=8).map(|start| (start, transition_probabilities(start))).collect();
+        let flow = |from: i64, to: i64| log_weight(from).exp() * rows[&from].get(&to).unwrap_or(&0.0);
+        for from in -8..=8 {
+            assert!((rows[&from].values().sum::<f64>() - 1.0).abs() < 1e-12);
+            for to in -8..=8 {
+                assert!((flow(from, to) - flow(to, from)).abs() < 1e-12, "{from} and {to}");
+            }
+        }
+        assert!(rows.iter().any(|(from, row)| row.keys().any(|to| (to - from).abs() > 3)), "no tree reached depth 3");
+    }
+}

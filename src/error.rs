@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use priorwise_samplers::InferenceError;
 
+use crate::run::Fit;
+
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -15,6 +17,9 @@ pub enum Error {
     /// The model, the settings or the arithmetic are at fault.
     #[error(transparent)]
     Inference(#[from] InferenceError),
+    /// A run of no fixed length gave up. The fit holds its draws, and its verdict says why.
+    #[error("gave up after {} evaluations of the model. {}", .0.evaluations(), .0.verdict())]
+    NotConverged(Box<Fit>),
     /// A file could not be read or written.
     #[error("{}: {cause}", .path.display())]
     Io {

@@ -17,5 +17,9 @@ pub mod verify;
 
 pub use error::{Error, Result};
 pub use priorwise_samplers as samplers;
-pub use priorwise_samplers::{Block, Closures, Gibbs, InferenceError, LogDensity, Reporting, Shape, Space, Support};
+pub use priorwise_samplers::{
+    Block, Closures, Conditional, Enumerate, Gibbs, InferenceError, LogDensity, MetricForm, Metropolis, Nuts, Proposal,
+    Reporting, Scan, Shape, Slice, Space, Stream, Support, check_model,
+};
+pub use run::{Fit, Sampling};
 pub use {nalgebra, rand};

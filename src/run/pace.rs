@@ -1,0 +1,28 @@
+//! How long a round is, where no decision falls due sooner.
+
+use std::time::{Duration, Instant};
+
+/// Long enough that waiting for the slowest chain costs little, and short enough to cancel promptly.
+const ROUND: Duration = Duration::from_millis(250);
+/// A round that was too short to time well must not license a very long one.
+const MOST_GROWTH: f64 = 32.0;
+
+/// Sizes each round from the speed of the last. The draws do not depend on it.
+pub(super) struct Pace {
+    transitions: usize,
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        Self { transitions: 5 }
+    }
+
+    /// Runs a round of at most `due` transitions, and returns how many it had.
+    pub fn round<E>(&mut self, due: usize, run: impl FnOnce(usize) -> Result<(), E>) -> Result<usize, E> {
+        let (transitions, began) = (self.transitions.min(due), Instant::now());
+        run(transitions)?;
+        let affordable = transitions as f64 * ROUND.div_duration_f64(began.elapsed());
+        self.transitions = (affordable.min(MOST_GROWTH * self.transitions as f64) as usize).clamp(1, 1 << 24);
+        Ok(transitions)
+    }
+}

@@ -1,5 +1,6 @@
 """Simulates the data of the posteriors in MODELS.md."""
 
+import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -81,3 +82,9 @@ def write(folder: Path) -> None:
     for simulator, _ in POSTERIORS.values():
         data = {name: np.asarray(value).tolist() for name, value in simulator(np.random.default_rng(1)).items()}
         (folder / "data" / f"{simulator.__name__}.json").write_text(json.dumps(data))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    write(parser.parse_args().folder)

@@ -1,0 +1,167 @@
+"""Runs each tool's NUTS once on one posterior, and measures it."""
+
+import argparse
+import functools
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+
+from shared import BIN, CORES, HERE, PEERS, Finished, progress, timed
+from summaries import Columns, Moments, Summary, read_csv, summarise
+
+CHAINS = 4
+DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A posterior named `DATA-MODEL`, whose data is `folder/data/DATA.json`."""
+
+    name: str
+    folder: Path
+    variables: Collection[str]
+    reference: Moments | None = None
+
+    @property
+    def short_name(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def data(self) -> Path:
+        return self.folder / "data" / f"{self.short_name}.json"
+
+    def compiled(self, suffix: str) -> Path:
+        return PEERS / "stan" / f"{self.short_name}.{suffix}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One seed of one sampler. It has no summary if it was stopped or failed."""
+
+    seconds: float
+    summary: Summary | None = None
+    gradients: float | None = None
+    stopped: bool = False
+
+
+def posteriordb(reference_folder: Path) -> list[Posterior]:
+    """The public posteriors under the reference folder."""
+    folder = reference_folder / "posteriordb"
+    paths = sorted((folder / "reference").glob("*.json"), key=lambda path: path.name.lower())
+    if not paths:
+        raise SystemExit(f"found no {folder}/reference/*.json: README.md describes the reference folder")
+    references = {path.stem: json.loads(path.read_text())["variables"] for path in paths}
+    return [
+        Posterior(name, folder, {scalar.partition("[")[0] for scalar in reference}, reference)
+        for name, reference in references.items()
+    ]
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", default=[""], metavar="WORD", help="posteriors with one in their name")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="WORD", help="posteriors with none in their name")
+    parser.add_argument("--seeds", type=int, default=5, choices=range(1, 101), metavar="N", help="seeds 1 to N (5)")
+    return parser
+
+
+def chosen(posteriors: list[Posterior], arguments: argparse.Namespace) -> list[Posterior]:
+    """The posteriors that `--only` and `--skip` leave."""
+    for word in arguments.only + arguments.skip:
+        if not any(word in posterior.name for posterior in posteriors):
+            raise SystemExit(f"no posterior's name contains {word!r}: {', '.join(p.name for p in posteriors)}")
+    return [
+        posterior
+        for posterior in posteriors
+        if any(word in posterior.name for word in arguments.only)
+        and not any(word in posterior.name for word in arguments.skip)
+    ]
+
+
+def compile_stan(posteriors: Iterable[Posterior]) -> None:
+    programs = [posterior.short_name for posterior in posteriors]
+    if programs:
+        subprocess.run([BIN / "make", f"-j{CORES}", f"PEERS={PEERS}", *programs], cwd=HERE / "stan", check=True)
+
+
+def call_cmdstan(posterior: Posterior, method: list[str], seed: int, out: Path, limit: float) -> Finished:
+    common = ["data", f"file={posterior.data}", "random", f"seed={seed}", "output", f"file={out}", "refresh=0"]
+    return timed([posterior.compiled("cmdstan"), *method, *common, f"num_threads={CORES}"], limit)
+
+
+def cmdstan(posterior: Posterior, seed: int, limit: float, metric: str, count_gradients: bool = False) -> Run:
+    """Counting gradients makes CmdStan write its warm-up out too, so such a run's time is not to be used."""
+    method = ["sample", f"num_samples={DRAWS}", f"num_chains={CHAINS}", f"save_warmup={int(count_gradients)}"]
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "draws.csv"
+        finished = call_cmdstan(posterior, [*method, "algorithm=hmc", f"metric={metric}"], seed, out, limit)
+        if finished.status != 0:
+            return Run(finished.seconds, stopped=finished.stopped)
+        files = sorted(Path(folder).glob("*.csv"))
+        if count_gradients:
+            return Run(finished.seconds, gradients=float(read_csv(files, ["n_leapfrog__"])["n_leapfrog__"].sum()))
+        return Run(finished.seconds, summarise(read_csv(files, posterior.variables), CHAINS))
+
+
+@functools.cache
+def nutpie_model(library: Path, data: Path) -> Any:  # noqa: ANN401
+    """What `nutpie.compile_stan_model` returns, for a library that is already compiled."""
+    from nutpie import _lib
+    from nutpie.compile_stan import CompiledStanModel
+
+    model = CompiledStanModel(code="", library=_lib.StanLibrary(str(library)), dims={}, _coords={}, model=None, data={})
+    return model.with_data(**json.loads(data.read_text()))
+
+
+def dimension(posterior: Posterior) -> int:
+    return int(nutpie_model(posterior.compiled("so"), posterior.data).n_dim)
+
+
+def nutpie(posterior: Posterior, seed: int, limit: float, adaptation: str) -> Run:
+    from nutpie import sample
+
+    model = nutpie_model(posterior.compiled("so"), posterior.data)
+    settings = {"draws": DRAWS, "chains": CHAINS, "cores": CORES, "seed": seed, "adaptation": adaptation}
+    start = time.perf_counter()
+    sampler = sample(model, **settings, progress_bar=False, return_raw_trace=True, blocking=False)
+    try:
+        trace = sampler.wait(timeout=limit)
+    except TimeoutError:
+        sampler.cancel()
+        return Run(limit, stopped=True)
+    except RuntimeError:
+        return Run(time.perf_counter() - start)
+    seconds = time.perf_counter() - start
+
+    draws, statistics = ([pyarrow.record_batch(chain) for chain in part] for part in trace.get_arrow_trace())
+    columns: Columns = {}
+    for variable in sorted(posterior.variables):
+        values = pyarrow.concat_arrays([chain[variable][-DRAWS:] for chain in draws])
+        if model.shapes[variable]:
+            elements = values.flatten().to_numpy().reshape(CHAINS * DRAWS, -1).T
+            for index, element in zip(np.ndindex(*model.shapes[variable]), elements, strict=True):
+                columns[f"{variable}[{','.join(str(i + 1) for i in index)}]"] = element
+        else:
+            columns[variable] = values.to_numpy()
+    gradients = sum(float(chain["n_steps"].to_numpy().sum()) for chain in statistics)
+    return Run(seconds, summarise(columns, CHAINS), gradients)
+
+
+def priorwise(binary: Path, posterior: Posterior, seed: int, limit: float, flags: list[str]) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "draws.csv"
+        arguments = [posterior.folder, posterior.name, "--seed", seed, "--draws", DRAWS, "--out", out, *flags]
+        finished = timed([binary, *arguments], limit)
+        if finished.stopped or not out.exists():
+            progress(finished.output)
+            return Run(finished.seconds, stopped=finished.stopped)
+        summary = summarise(read_csv([out], posterior.variables), CHAINS)
+    return Run(finished.printed("seconds"), summary, finished.printed("evaluations"))

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -156,6 +156,10 @@ def details(runs: list[Run]) -> list[str]:
     return [figure(median(values) if values else math.nan) for values in columns]
 
 
+def least(values: Iterable[float]) -> float:
+    return min(values, default=math.nan)
+
+
 def report(posteriors: list[Posterior]) -> None:
     stored = [(posterior, results) for posterior in posteriors if (results := Results.load(posterior)).runs]
     seeds = max((len(runs) for _, results in stored for runs in results.runs.values()), default=0)
@@ -177,7 +181,7 @@ def report(posteriors: list[Posterior]) -> None:
         others.append([posterior.short_name, best, *(cell for pair in pairs for cell in pair)])
         if limits := [r[0].seconds for name, r in results.runs.items() if name in PEER_SAMPLERS and r[0].stopped]:
             bounds.append(f"{posterior.short_name} {figure(min(limits) * best_rate)}")
-    for label, combine in [("Geometric mean", geometric_mean), ("Least", partial(min, default=math.nan))]:
+    for label, combine in [("Geometric mean", geometric_mean), ("Least", least)]:
         cells = [cell for values in ratios.values() for cell in ("", figure(combine(values)))]
         rates.append([label, *[""] * len(PEER_SAMPLERS), *cells])
 

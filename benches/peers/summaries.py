@@ -51,7 +51,8 @@ def normal_scores(draws: Array) -> Array:
     size = flat.shape[1]
     # Tied ranks are averaged, so every rank is a whole number of halves.
     scores: Array = special.ndtri((np.arange(2, 2 * size + 1) / 2 - 0.375) / (size + 0.25))
-    return scores[(2 * stats.rankdata(flat, axis=1)).astype(int) - 2].reshape(draws.shape)
+    halves: NDArray[np.int64] = (2 * stats.rankdata(flat, axis=1)).astype(int)
+    return scores[halves - 2].reshape(draws.shape)
 
 
 def variances(draws: Array) -> tuple[Array, Array]:
@@ -62,14 +63,16 @@ def variances(draws: Array) -> tuple[Array, Array]:
 
 def rhat(draws: Array) -> Array:
     within, total = variances(draws)
-    return np.sqrt(total / within)
+    factor: Array = np.sqrt(total / within)
+    return factor
 
 
 def ess(draws: Array) -> Array:
     _, chains, length = draws.shape
-    spectrum = fft.rfft(draws - draws.mean(axis=2, keepdims=True), fft.next_fast_len(2 * length, real=True))
+    padded = fft.next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft(draws - draws.mean(axis=2, keepdims=True), padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    autocovariance = fft.irfft(power, fft.next_fast_len(2 * length, real=True))[:, : length - 2 - length % 2] / length
+    autocovariance = fft.irfft(power, padded)[:, : length - 2 - length % 2] / length
     within, total = variances(draws)
     correlation = 1 - (within[:, None] - autocovariance) / total[:, None]
     correlation[:, 0] = 1

@@ -1,8 +1,10 @@
 //! The trait that every back end takes.
 
+use crate::error::Result;
 use crate::evaluator::Evaluator;
 use crate::gibbs::Gibbs;
 use crate::hooks::{CoordinateAscent, L1Term, Pointwise, Prior, Replicator};
+use crate::random::Stream;
 use crate::space::{Block, Space};
 
 /// A prior and a likelihood over a [`Space`].
@@ -63,6 +65,12 @@ pub trait LogDensity: Sync {
     /// The model's own view of itself in unconstrained space. Each chain takes one, so it can own
     /// buffers.
     fn evaluator(&self) -> Option<Box<dyn Evaluator + '_>> {
+        None
+    }
+
+    /// Writes a random starting point of positive density, for a model whose zeros make one hard to
+    /// hit by chance. Starts should be spread wider than the posterior.
+    fn start(&self, rng: &mut Stream, x: &mut [f64]) -> Option<Result<()>> {
         None
     }
 

@@ -77,6 +77,12 @@ pub trait Sampler: Send + Sync {
         500
     }
 
+    /// A reason, in whole sentences, why chains could agree and still be wrong, such as zeros that
+    /// may trap them. It fails the run's verdict.
+    fn doubt(&self) -> Option<String> {
+        None
+    }
+
     /// The greatest tree depth, for a sampler whose transitions report a [`Trajectory`].
     fn depth_limit(&self) -> Option<u32> {
         None

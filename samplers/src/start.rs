@@ -37,8 +37,8 @@ pub fn given_start(space: &Space, evaluator: &mut dyn Evaluator, weights: Weight
     Err(InferenceError::BadStart(blame(evaluator, &point)))
 }
 
-/// A random point with a finite weighted density: uniform on (-2, 2) in unconstrained space, or
-/// failing that from other boxes and from the prior.
+/// A random point with a finite weighted density: the model's own choice, or uniform on (-2, 2) in
+/// unconstrained space, or failing that from other boxes and from the prior.
 pub fn dispersed_start(
     model: &dyn LogDensity,
     space: &Space,
@@ -48,6 +48,10 @@ pub fn dispersed_start(
 ) -> Result<Point> {
     let whole = Block::whole(space);
     let mut point = Point::zeros(space);
+    if let Some(outcome) = model.start(rng, &mut point.natural) {
+        outcome?;
+        return given_start(space, evaluator, weights, &point.natural);
+    }
     let mut first_fault = None;
     let mut is_usable = |evaluator: &mut dyn Evaluator, point: &mut Point| {
         evaluator.constrain(&point.unconstrained, &mut point.natural);

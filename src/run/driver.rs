@@ -199,6 +199,7 @@ impl<'a> Driver<'a> {
             counts: self.counts(),
             retries: self.course.warmup.caution,
             stops_at_rounding: self.chains.iter().any(Chain::stops_at_rounding),
+            doubt: self.sweep.doubt(),
             criteria: self.settings.criteria,
             verdict: OnceLock::new(),
         })

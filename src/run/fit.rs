@@ -35,6 +35,8 @@ pub struct Fit {
     /// How often divergences led to a new warm-up with smaller steps.
     pub(super) retries: u32,
     pub(super) stops_at_rounding: bool,
+    /// The sampler's own reason to distrust the draws.
+    pub(super) doubt: Option<String>,
     pub(super) criteria: Criteria,
     /// Worked out on first use, since judging a long run can take longer than making it.
     pub(super) verdict: OnceLock<Verdict>,
@@ -83,7 +85,8 @@ impl Fit {
 
     fn judge(&self) -> Verdict {
         let mut verdict = Verdict::of(&self.draws, &self.criteria);
-        if let Some(problem) = self.stops_at_rounding.then(|| mass_beyond_rounding(&self.draws)).flatten() {
+        let rounding = self.stops_at_rounding.then(|| mass_beyond_rounding(&self.draws)).flatten();
+        for problem in self.doubt.iter().chain(&rounding) {
             verdict.add_problem(problem);
         }
         let Counts { evaluations, invalid } = self.counts;

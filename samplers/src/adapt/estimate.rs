@@ -58,7 +58,7 @@ pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, e
     }
     let mut fitted = Centred::of(samples, dimension, |draws| 0..draws * 2 / 3);
     let mut held_out = Centred::of(samples, dimension, |draws| draws * 2 / 3..draws);
-    let scale = scales(&fitted, &held_out)?;
+    let mut scale = scales(&fitted, &held_out)?;
     let independent_draws = fitted.positions.ncols() - samples.len();
     let rank = match form {
         MetricForm::Diagonal => 0,
@@ -73,6 +73,13 @@ pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, e
     let Some(directions) = directions(&fitted, rank) else { return Some(Metric::diagonal(&scale)) };
     let mut axes = held_out.measure(&directions, samples.len());
     axes.retain(|axis| axis.variance().is_normal());
+    // A few extreme directions skew every diagonal scale alike. Undoing that leaves only them to stretch.
+    let bulk = bulk_variance(&axes, held_out.remainder(&axes, samples.len()));
+    scale.iter_mut().for_each(|scale| *scale *= bulk.sqrt());
+    for axis in &mut axes {
+        (axis.position_variance, axis.gradient_variance) =
+            (axis.position_variance / bulk, axis.gradient_variance * bulk);
+    }
     axes.sort_by(|a, b| b.variance().ln().abs().total_cmp(&a.variance().ln().abs()));
     let kept = match form {
         MetricForm::Automatic => cheapest_rank(&axes, dimension, evaluation_cost),
@@ -82,6 +89,13 @@ pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, e
     let variances: Vec<f64> = axes[..kept].iter().map(Axis::variance).collect();
     let columns: Vec<usize> = axes[..kept].iter().map(|axis| axis.column).collect();
     Some(Metric::stretched(&scale, &directions.select_columns(&columns), &variances))
+}
+
+/// The variance of the typical direction: that of the directions not examined, else the median.
+fn bulk_variance(axes: &[Axis], remainder: Option<f64>) -> f64 {
+    let mut variances: Vec<f64> = axes.iter().map(Axis::variance).collect();
+    variances.sort_by(f64::total_cmp);
+    remainder.or(variances.get(variances.len() / 2).copied()).unwrap_or(1.0)
 }
 
 /// The diagonal metric: `(Var x / Var g)^(1/4)`, or without gradients the sd.
@@ -160,6 +174,21 @@ impl Centred {
         if let Some(gradients) = &mut self.gradients {
             multiply(gradients, scale);
         }
+    }
+
+    /// The variance that the metric should have across `axes`, if any direction is left there.
+    fn remainder(&self, axes: &[Axis], chains: usize) -> Option<f64> {
+        let left = self.positions.nrows().checked_sub(axes.len()).filter(|&left| left > 0)? as f64;
+        let freedom = (self.positions.ncols() - chains) as f64;
+        let rest = |draws: &DMatrix<f64>, along: fn(&Axis) -> f64| {
+            (draws.norm_squared() / freedom - axes.iter().map(along).sum::<f64>()) / left
+        };
+        let positions = rest(&self.positions, |axis| axis.position_variance);
+        let variance = match &self.gradients {
+            Some(gradients) => (positions / rest(gradients, |axis| axis.gradient_variance)).sqrt(),
+            None => positions,
+        };
+        (variance.is_normal() && variance > 0.0).then_some(variance)
     }
 
     fn measure(&self, directions: &DMatrix<f64>, chains: usize) -> Vec<Axis> {

@@ -49,6 +49,7 @@ impl Window {
         }
     }
 
+    /// Adds a draw. Once a draw comes without a gradient, no later one may have one.
     pub(crate) fn push(&mut self, position: &[f64], gradient: &[f64], log_density: f64) {
         let most = (CAPACITY / self.dimension).max(4 * FEWEST_DRAWS);
         if self.len() >= most {
@@ -56,6 +57,9 @@ impl Window {
         }
         self.seen += 1;
         self.positions.extend_from_slice(position);
+        if gradient.is_empty() {
+            self.gradients.clear();
+        }
         self.gradients.extend_from_slice(gradient);
         self.log_densities.push(log_density);
     }

@@ -65,6 +65,11 @@ impl<'a> Sweep<'a> {
         self.updates.iter().filter_map(|update| update.sampler.depth_limit()).max()
     }
 
+    /// The first [`Sampler::doubt`] of any block.
+    pub fn doubt(&self) -> Option<String> {
+        self.updates.iter().find_map(|update| update.sampler.doubt())
+    }
+
     /// The number of blocks.
     pub fn blocks(&self) -> usize {
         self.updates.len()

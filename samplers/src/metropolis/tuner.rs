@@ -3,6 +3,10 @@
 //! Adaptive Metropolis (Haario, Saksman and Tamminen, 2001) learns nothing while one narrow
 //! coordinate makes it reject every joint step. So warm-up moves along one axis of the current
 //! metric at a time, each with its own scale, and turns to joint steps once the metric is final.
+//!
+//! On the way down a narrow valley, a covariance shrinks across the valley and stalls the chain. So
+//! the early windows also take gradients, by differences if need be, which give the shape wherever
+//! the chain is. The later ones use the covariance alone, which does not need a smooth density.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -21,6 +25,10 @@ const JOINT_ACCEPTANCE: f64 = 0.234;
 /// A random walk's time goes with the square of the steps that a trajectory would need, so it gains
 /// from a richer metric as if its model were this slow.
 const EVALUATION_COST: f64 = 1e5;
+const COVARIANCE_WINDOWS: usize = 3;
+/// A rise in log density that one coordinate almost never makes within the posterior.
+const STEEP_CLIMB: f64 = 6.0;
+const MOST_STRIDES: usize = 40;
 
 pub(super) struct WalkTuner {
     walk: RandomWalk,
@@ -30,26 +38,31 @@ pub(super) struct WalkTuner {
 #[derive(Serialize, Deserialize)]
 struct Progress {
     iteration: usize,
+    gradients_until: usize,
     joint_from: usize,
     axes: Vec<StepTuner>,
     joint: StepTuner,
     integers: Vec<StepTuner>,
     window: Window,
-    continuous_position: Vec<f64>,
+    position: Vec<f64>,
+    gradient: Vec<f64>,
 }
 
 impl WalkTuner {
     pub fn new(walk: RandomWalk, iterations: usize) -> Self {
         let dimension = walk.continuous.len();
         let joint_acceptance = JOINT_ACCEPTANCE + (SINGLE_ACCEPTANCE - JOINT_ACCEPTANCE) / dimension.max(1) as f64;
+        let end_of_window_from_last = |count| window_ends(iterations).into_iter().nth_back(count).unwrap_or(0);
         let progress = Progress {
             iteration: 0,
-            joint_from: window_ends(iterations).into_iter().nth_back(1).unwrap_or(0),
+            gradients_until: end_of_window_from_last(COVARIANCE_WINDOWS + 1),
+            joint_from: end_of_window_from_last(1),
             axes: vec![StepTuner::new(OPTIMAL_SCALE, SINGLE_ACCEPTANCE); dimension],
             joint: StepTuner::new(walk.scale, joint_acceptance),
             integers: vec![StepTuner::new(1.0, SINGLE_ACCEPTANCE); walk.integers.len()],
             window: Window::new(dimension, MetricForm::Automatic, Some(EVALUATION_COST)),
-            continuous_position: vec![0.0; dimension],
+            position: Vec::new(),
+            gradient: Vec::new(),
         };
         Self { walk, progress }
     }
@@ -59,15 +72,38 @@ impl WalkTuner {
         let axis = progress.iteration % progress.axes.len();
         walk.noise.values_mut().fill(0.0);
         walk.noise.values_mut()[axis] = rng.sample(StandardNormal);
-        let accepted = walk.try_noise(progress.axes[axis].step(), target, rng)?;
+        let (mut scale, mut before) = (progress.axes[axis].step(), target.log_density()?);
+        let accepted = walk.try_noise(scale, target, rng)?;
+        // Far from the posterior a random walk crawls, so a steep climb is followed in doubling strides.
+        for _ in 0..MOST_STRIDES {
+            let after = target.log_density()?;
+            if after - before < STEEP_CLIMB {
+                break;
+            }
+            (scale, before) = (2.0 * scale, after);
+            walk.try_noise(scale, target, rng)?;
+        }
         progress.axes[axis].update(f64::from(accepted));
         if axis + 1 == progress.axes.len() {
-            for (value, &coordinate) in progress.continuous_position.iter_mut().zip(&walk.continuous) {
-                *value = target.position()[coordinate];
-            }
-            progress.window.push(&progress.continuous_position, &[], target.log_density()?);
+            self.note_draw(target)?;
         }
         Ok(accepted)
+    }
+
+    fn note_draw(&mut self, target: &mut Target<'_>) -> Result<()> {
+        let Self { walk, progress: Progress { iteration, gradients_until, position, gradient, window, .. } } = self;
+        let gather = |into: &mut Vec<f64>, from: &[f64]| into.extend(walk.continuous.iter().map(|&index| from[index]));
+        position.clear();
+        gradient.clear();
+        gather(position, target.position());
+        if iteration < gradients_until {
+            match target.gradient() {
+                Ok((_, slopes)) => gather(gradient, slopes),
+                Err(_) => *gradients_until = 0,
+            }
+        }
+        window.push(position, gradient, target.log_density()?);
+        Ok(())
     }
 
     fn try_joint(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<bool> {

@@ -14,3 +14,11 @@ pub use real::Real;
 pub const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
 /// `ln(pi)`.
 pub const LN_PI: f64 = 1.144_729_885_849_400_2;
+
+/// The number of values, their mean, and their sum of squared distances from it. Sums are taken
+/// from the first value, so that data such as 1e8 plus noise keeps its digits.
+pub(crate) fn centred_sums(values: &[f64]) -> (f64, f64, f64) {
+    let (count, origin) = (values.len() as f64, values.first().copied().unwrap_or(0.0));
+    let offset = values.iter().map(|value| value - origin).sum::<f64>() / count.max(1.0);
+    (count, origin + offset, values.iter().map(|value| (value - origin - offset).square()).sum())
+}

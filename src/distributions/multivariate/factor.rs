@@ -13,7 +13,7 @@ const SYMMETRY_TOLERANCE: f64 = 1e-8;
 
 /// The lower factor `L` of `L L'`, with its inverse, so that densities need no buffer.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Factor {
+pub struct Factor {
     lower: DMatrix<f64>,
     inverse_transposed: DMatrix<f64>,
     log_determinant: f64,
@@ -33,9 +33,18 @@ impl Factor {
                 "{what} must be square, finite and lower triangular, with a positive diagonal"
             )));
         }
+        Ok(Self::unchecked(lower))
+    }
+
+    pub(crate) fn unchecked(lower: DMatrix<f64>) -> Self {
         let mut inverse = DMatrix::identity(lower.nrows(), lower.nrows());
         lower.solve_lower_triangular_unchecked_mut(&mut inverse);
-        Ok(Self { log_determinant: log_determinant(&lower), inverse_transposed: inverse.transpose(), lower })
+        Self { log_determinant: log_determinant(&lower), inverse_transposed: inverse.transpose(), lower }
+    }
+
+    /// The factor of a positive multiple of the matrix.
+    pub(crate) fn times(&self, multiple: f64) -> Self {
+        Self::unchecked(&self.lower * multiple.sqrt())
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -112,6 +121,14 @@ impl Factor {
 pub(crate) fn draw_normal<R: Rng + ?Sized>(root: &DMatrix<f64>, centre: &[f64], stretch: f64, rng: &mut R) -> Vec<f64> {
     let noise = root * DVector::from_fn(root.ncols(), |_, _| rng.sample::<f64, _>(StandardNormal));
     centre.iter().zip(&noise).map(|(centre, noise)| centre + stretch * noise).collect()
+}
+
+/// The sum of the squares of `L^-1 columns`.
+pub(crate) fn whitened_squares(lower: &DMatrix<f64>, mut columns: DMatrix<f64>) -> f64 {
+    lower.solve_lower_triangular_unchecked_mut(&mut columns);
+    // Past the range of `f64`, the solve can subtract infinities.
+    let squares = columns.norm_squared();
+    if squares.is_nan() { f64::INFINITY } else { squares }
 }
 
 /// `root root'`.

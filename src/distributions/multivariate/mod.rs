@@ -12,7 +12,7 @@ pub(crate) mod student_t;
 pub(crate) mod wishart;
 
 /// The log density outside a support: minus infinity, or NaN if the value holds one.
-fn outside(values: &[f64]) -> f64 {
+pub(crate) fn outside(values: &[f64]) -> f64 {
     if values.iter().any(|x| x.is_nan()) { f64::NAN } else { f64::NEG_INFINITY }
 }
 

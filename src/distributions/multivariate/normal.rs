@@ -39,9 +39,13 @@ impl MultivariateNormal {
         Self::from_factor(mean, Factor::from_lower(factor.clone(), "the Cholesky factor")?)
     }
 
-    pub(crate) fn from_factor(mean: &[f64], factor: Factor) -> Result<Self> {
+    fn from_factor(mean: &[f64], factor: Factor) -> Result<Self> {
         factor.check_vector(mean, "the mean")?;
-        Ok(Self { mean: mean.to_vec(), factor })
+        Ok(Self::unchecked(mean, factor))
+    }
+
+    pub(crate) fn unchecked(mean: &[f64], factor: Factor) -> Self {
+        Self { mean: mean.to_vec(), factor }
     }
 
     pub(crate) fn factor(&self) -> &Factor {

@@ -8,7 +8,7 @@ use priorwise_samplers::Support;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use super::factor::{Factor, cholesky, is_factor, log_determinant, outer_square};
+use super::factor::{Factor, cholesky, is_factor, log_determinant, outer_square, whitened_squares};
 use super::outside;
 use crate::distributions::Family;
 use crate::distributions::families::GammaFamily;
@@ -70,7 +70,10 @@ macro_rules! shared_methods {
         impl $type {
             /// From `dof` above `size - 1`, and a symmetric, positive definite scale.
             pub fn new(dof: f64, scale: &DMatrix<f64>) -> Result<Self> {
-                let scale = Factor::of(scale, "the scale")?;
+                Self::from_factor(dof, Factor::of(scale, "the scale")?)
+            }
+
+            pub(crate) fn from_factor(dof: f64, scale: Factor) -> Result<Self> {
                 let (name, least) = (stringify!($type), scale.size() - 1);
                 if !dof.is_finite() || dof <= least as f64 {
                     return Err(Error::invalid(format!("`dof` of {name} must be finite and above {least}, but is {dof:?}")));
@@ -155,9 +158,7 @@ impl InverseWishart {
     }
 
     fn at_factor(&self, factor: &DMatrix<f64>) -> f64 {
-        let trace = factor.solve_lower_triangular_unchecked(self.scale.lower()).norm_squared();
-        // Past the range of `f64`, the solve can subtract infinities.
-        let trace = if trace.is_nan() { f64::INFINITY } else { trace };
+        let trace = whitened_squares(factor, self.scale.lower().clone());
         inverse_log_density(factor.nrows(), self.dof, log_determinant(factor), self.scale.log_determinant(), trace)
     }
 

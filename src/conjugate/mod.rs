@@ -35,7 +35,11 @@ use crate::error::{Error, Result};
 
 /// Checks that two named parts of the data have as many rows.
 fn check_rows((first, rows): (&str, usize), (second, others): (&str, usize)) -> Result<()> {
-    if rows == others { Ok(()) } else { Err(Error::invalid(format!("{first} have {rows} rows, but {second} have {others}"))) }
+    if rows == others {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!("{first} have {rows} rows, but {second} have {others}")))
+    }
 }
 
 /// Checks that a named part of the data has one column for each element that the prior has.

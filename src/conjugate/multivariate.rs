@@ -8,7 +8,9 @@ use super::marginal::{Marginal, labelled};
 use super::model::{Belief, Conjugate, Likelihood};
 use super::normal::blend;
 use super::root::Root;
-use crate::distributions::multivariate::factor::{Factor, check_finite, draw_normal, log_determinant, outer_square, whitened_squares};
+use crate::distributions::multivariate::factor::{
+    Factor, check_finite, draw_normal, log_determinant, outer_square, whitened_squares,
+};
 use crate::distributions::multivariate::{normal, outside, wishart};
 use crate::distributions::{Domain, InverseGamma, InverseWishart, MultivariateNormal, MultivariateStudentT};
 use crate::error::Result;
@@ -118,13 +120,18 @@ impl Belief for NormalInverseWishart {
         let (size, dof, scale) = (self.location.len(), self.marginal_dof(), self.covariance.scale());
         let mut marginals = labelled(space.labels(), self.mean().marginals());
         for (row, column) in (0..size).flat_map(|column| (column..size).map(move |row| (row, column))) {
-            let (name, element) = (Shape::Matrix(size, size).label("covariance", row + column * size), scale[(row, column)]);
+            let (name, element) =
+                (Shape::Matrix(size, size).label("covariance", row + column * size), scale[(row, column)]);
             marginals.push(if row == column {
                 Marginal::new(name, InverseGamma::unchecked([0.5 * dof, 0.5 * element]))
             } else {
                 let mean = if dof > 2.0 { element / (dof - 2.0) } else { f64::NAN };
                 let spread = dof * element * element + (dof - 2.0) * scale[(row, row)] * scale[(column, column)];
-                Marginal::from_moments(name, mean, (spread / (dof - 1.0) / (dof - 4.0).max(0.0)).sqrt() / (dof - 2.0).max(0.0))
+                Marginal::from_moments(
+                    name,
+                    mean,
+                    (spread / (dof - 1.0) / (dof - 4.0).max(0.0)).sqrt() / (dof - 2.0).max(0.0),
+                )
             });
         }
         marginals

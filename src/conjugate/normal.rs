@@ -216,7 +216,8 @@ impl NormalPrior for Normal {
     fn log_evidence(&self, posterior: &Self, sample: &Sample<Self>) -> f64 {
         let ([centre, sd], narrowed) = (self.parameters(), posterior.parameters()[1]);
         let surprise = (sample.mean - centre) / sd.hypot((sample.known / sample.count).sqrt());
-        residual_log_likelihood(sample.count, sample.squares, sample.known) + (narrowed / sd).ln() - 0.5 * surprise.square()
+        residual_log_likelihood(sample.count, sample.squares, sample.known) + (narrowed / sd).ln()
+            - 0.5 * surprise.square()
     }
 }
 
@@ -256,7 +257,8 @@ impl NormalPrior for NormalInverseGamma {
     }
 
     fn log_evidence(&self, posterior: &Self, sample: &Sample<Self>) -> f64 {
-        residual_log_evidence(sample.count, self.variance, posterior.variance) + 0.5 * (self.weight / posterior.weight).ln()
+        residual_log_evidence(sample.count, self.variance, posterior.variance)
+            + 0.5 * (self.weight / posterior.weight).ln()
     }
 }
 

@@ -151,7 +151,8 @@ impl Likelihood for Design {
         for column in prior.precision.lower().as_slice().chunks(last) {
             root.add(&mut [column, &[dot(column, &prior.location)]].concat());
         }
-        let precision = Factor::from_lower(root.0.view((0, 0), (last, last)).into(), "the posterior precision's factor")?;
+        let precision =
+            Factor::from_lower(root.0.view((0, 0), (last, last)).into(), "the posterior precision's factor")?;
         let projected = DVector::from_fn(last, |index, _| root.0[(last, index)]);
         let location = precision.lower().tr_solve_lower_triangular_unchecked(&projected).data.into();
         let variance = updated_variance(prior.variance, self.count, root.0[(last, last)].powi(2))?;
@@ -200,6 +201,8 @@ impl LinearRegression {
         super::check_columns("the predictors", predictors.len(), location.len())?;
         Domain::Real.check_all(predictors, "the predictors")?;
         let leverage = precision.distance(predictors, &vec![0.0; location.len()]);
-        StudentT::from_parameters(mixed_over(*variance, dot(predictors, location), (1.0 + leverage).sqrt()).parameters())
+        StudentT::from_parameters(
+            mixed_over(*variance, dot(predictors, location), (1.0 + leverage).sqrt()).parameters(),
+        )
     }
 }

@@ -43,7 +43,8 @@ impl Root {
         let scales = products.diagonal().map(|square| if square > 0.0 { square.sqrt() } else { 1.0 });
         let scaled = DMatrix::from_fn(size, size, |row, column| products[(row, column)] / scales[row] / scales[column]);
         let is_plausible = products.diagonal().min() >= 0.0 && scaled.amax() <= 1.0 + ROUNDING;
-        let Some(eigen) = is_plausible.then(|| scaled.symmetric_eigen()).filter(|eigen| eigen.eigenvalues.min() >= -ROUNDING)
+        let Some(eigen) =
+            is_plausible.then(|| scaled.symmetric_eigen()).filter(|eigen| eigen.eigenvalues.min() >= -ROUNDING)
         else {
             return Err(Error::invalid(format!("{what} must be positive semidefinite")));
         };

@@ -155,7 +155,10 @@ impl KlDivergence for MultivariateNormal {
         let (own, theirs) = (self.factor(), other.factor());
         check_same("size", own.size(), theirs.size())?;
         let spread = theirs.trace_against(own.lower()) - own.size() as f64;
-        Ok(0.5 * (spread + theirs.distance(self.mean(), other.mean()) + (theirs.log_determinant() - own.log_determinant())))
+        Ok(0.5
+            * (spread
+                + theirs.distance(self.mean(), other.mean())
+                + (theirs.log_determinant() - own.log_determinant())))
     }
 }
 

@@ -82,7 +82,10 @@ pub fn against_exact(draws: &Draws, marginals: &[Marginal]) -> Result<Agreement>
         comparisons.extend(compare(&draws.element(marginal.name())?, marginal));
     }
     if comparisons.is_empty() {
-        return Err(Error::invalid(format!("{:?} has neither a positive, finite sd nor quantiles to compare", marginals[0])));
+        return Err(Error::invalid(format!(
+            "{:?} has neither a positive, finite sd nor quantiles to compare",
+            marginals[0]
+        )));
     }
     let shared = -Normal::new(0.0, 1.0)?.quantile(0.5 * FALSE_ALARMS / comparisons.len() as f64);
     Ok(Agreement { comparisons, bound: shared.max(LEAST_BOUND) })
@@ -157,14 +160,23 @@ impl fmt::Display for Agreement {
                 Statistic::Variance => format!("Var({name})"),
                 Statistic::Cdf(point) => format!("P({name} <= {})", significant(*point, 4)),
             };
-            table.push([label, significant(*exact, 4), significant(*estimate, 4), format!("{ess:.0}"), format!("{error:.1}")]);
+            table.push([
+                label,
+                significant(*exact, 4),
+                significant(*estimate, 4),
+                format!("{ess:.0}"),
+                format!("{error:.1}"),
+            ]);
         }
         let (error, bound, ess) = (self.largest_error(), self.bound, self.least_ess());
         writeln!(f, "{table}")?;
         if self.passed() {
             write!(f, "The draws agree: the largest error is {error:.1} standard errors, and the least ESS {ess:.0}.")
         } else if error <= bound {
-            write!(f, "The draws show nothing: an ESS of {ess:.0} is under {LEAST_ESS}. The chains are stuck or too short.")
+            write!(
+                f,
+                "The draws show nothing: an ESS of {ess:.0} is under {LEAST_ESS}. The chains are stuck or too short."
+            )
         } else {
             write!(f, "The draws disagree: an error of {error:.1} standard errors is over the bound of {bound:.1}.")
         }

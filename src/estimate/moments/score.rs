@@ -1,0 +1,125 @@
+//! Score matching (Hyvärinen, 2005), which fits a density without its normalising constant.
+
+use nalgebra::DMatrix;
+use priorwise_samplers::{Space, Support};
+
+use super::{Matched, Search};
+use crate::distributions::multivariate::factor::check_finite;
+use crate::error::{Error, Result};
+use crate::math::centred_sums;
+
+/// The step of the five-point differences, in units of the data's spread. It balances rounding
+/// against truncation, and leaves room for features narrower than the spread.
+const STEP: f64 = 5e-3;
+
+/// Fits a smooth density that is known only up to a factor, which may depend on the parameters.
+///
+/// It minimises the squared distance between the gradients of the model's and the data's log
+/// densities. Unlike the paper, it first maps the data to unconstrained coordinates and divides
+/// each by its spread, so bounded data is handled and units do not matter. Derivatives in the data
+/// are differences: a pass costs `4 d + 1` calls for each row of `d` numbers.
+///
+/// ```
+/// use priorwise::{Space, Support, estimate::ScoreMatching, nalgebra::DMatrix};
+/// let data = DMatrix::from_column_slice(3, 1, &[1.0, 2.0, 6.0]);
+/// let space = Space::new().scalar("mean", Support::Real).scalar("precision", Support::Positive);
+/// let matched = ScoreMatching::default().seed(1).fit(&space, &data, |theta, x| {
+///     -0.5 * theta[1] * (x[0] - theta[0]).powi(2)
+/// })?;
+/// assert!((matched.get("mean")?[0] - 3.0).abs() < 1e-4);
+/// # Ok::<(), priorwise::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScoreMatching {
+    search: Search,
+    support: Support,
+}
+
+impl Default for ScoreMatching {
+    fn default() -> Self {
+        Self { search: Search::default(), support: Support::Real }
+    }
+}
+
+impl ScoreMatching {
+    super::search_setters!();
+
+    /// Sets where each row of data lives. The default is [`Support::Real`], and the estimates are
+    /// wrong if the density in fact stops at a bound.
+    pub fn support(self, support: Support) -> Self {
+        Self { support, ..self }
+    }
+
+    /// `data` has one observation in each row. `log_density(parameters, row)` may leave out any
+    /// term that does not involve the row.
+    pub fn fit(
+        &self,
+        space: &Space,
+        data: &DMatrix<f64>,
+        log_density: impl Fn(&[f64], &[f64]) -> f64 + Sync,
+    ) -> Result<Matched> {
+        let points = self.unconstrained(data)?;
+        let steps = points.row_iter().enumerate().map(|(index, values)| step(values.iter().copied().collect(), index));
+        let steps = steps.collect::<Result<Vec<f64>>>()?;
+        self.search.minimise("score matching", space, &|parameters| {
+            let mut row = vec![0.0; data.ncols()];
+            mean_loss(&points, &steps, &mut |point| {
+                self.support.constrain(point, &mut row) + log_density(parameters, &row)
+            })
+        })
+    }
+
+    /// The data in unconstrained coordinates, one observation in each column.
+    fn unconstrained(&self, data: &DMatrix<f64>) -> Result<DMatrix<f64>> {
+        if data.is_empty() {
+            return Err(Error::invalid("score matching needs data, but there is none"));
+        }
+        let layout = Space::new().vector("data", data.ncols(), self.support);
+        layout.validate()?;
+        if self.support.is_discrete() {
+            return Err(Error::invalid("score matching needs continuous data, not integers"));
+        }
+        check_finite(data, "the data")?;
+        let (rows, mut points) = (data.transpose(), DMatrix::zeros(layout.dimension(), data.nrows()));
+        let pairs = rows.as_slice().chunks(layout.len()).zip(points.as_mut_slice().chunks_mut(layout.dimension()));
+        for ((row, point), number) in pairs.zip(1usize..) {
+            if !self.support.contains(row) {
+                return Err(Error::invalid(format!("row {number} of the data lies outside {:?}", self.support)));
+            }
+            self.support.unconstrain(row, point);
+        }
+        Ok(points)
+    }
+}
+
+/// The step for one coordinate, from the interquartile range, which heavy tails do not inflate.
+fn step(mut values: Vec<f64>, coordinate: usize) -> Result<f64> {
+    values.sort_unstable_by(f64::total_cmp);
+    let (count, _, squares) = centred_sums(&values);
+    let range = values[values.len() * 3 / 4] - values[values.len() / 4];
+    let spread = if range > 0.0 { range } else { (squares / count).sqrt() };
+    if !spread.is_normal() {
+        return Err(Error::invalid(format!("column {} of the data must vary, by a finite amount", coordinate + 1)));
+    }
+    Ok(STEP * spread)
+}
+
+/// The mean over observations of `|gradient|^2 + 2 laplacian`, in units of the spreads.
+fn mean_loss(points: &DMatrix<f64>, steps: &[f64], log_density: &mut dyn FnMut(&[f64]) -> f64) -> f64 {
+    let (mut moved, mut total) = (vec![0.0; steps.len()], 0.0);
+    for point in points.as_slice().chunks(steps.len()) {
+        moved.copy_from_slice(point);
+        let centre = log_density(point);
+        for (index, step) in steps.iter().enumerate() {
+            let [far_left, left, right, far_right] = [-2.0, -1.0, 1.0, 2.0].map(|multiple| {
+                moved[index] = point[index] + multiple * step;
+                log_density(&moved) - centre
+            });
+            moved[index] = point[index];
+            let slope = (8.0 * (right - left) - (far_right - far_left)) / 12.0;
+            let curvature = (16.0 * (right + left) - (far_right + far_left)) / 12.0;
+            total += slope * slope + 2.0 * curvature;
+        }
+    }
+    total / (points.ncols() as f64 * STEP * STEP)
+}

@@ -103,6 +103,17 @@ impl Trellis<'_> {
         log_likelihood
     }
 
+    /// The log likelihood. If it is finite, `scratch` then begins with a steps x states matrix of
+    /// log filtered probabilities, up to a constant at each step.
+    pub(super) fn log_filter(&self, scratch: &mut [f64]) -> f64 {
+        let work = &mut self.divide(scratch);
+        let log_likelihood = self.forward(work);
+        if !work.in_logs {
+            work.forward.iter_mut().for_each(|probability| *probability = probability.ln());
+        }
+        log_likelihood
+    }
+
     fn divide<'a>(&self, scratch: &'a mut [f64]) -> Work<'a> {
         let (states, cells) = (self.initial.len(), self.log_emissions.len());
         assert!(states > 0 && self.transition.len() == states * states && cells % states == 0, "mismatched shapes");

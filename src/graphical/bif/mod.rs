@@ -1,0 +1,79 @@
+//! The Bayesian Interchange Format, version 0.15 (Cozman, 1998).
+
+mod read;
+mod tokens;
+
+use std::io::Write;
+use std::path::Path;
+
+use super::BayesianNetwork;
+use crate::draws::Staged;
+use crate::{Error, Result};
+
+impl BayesianNetwork {
+    /// Reads a BIF file. Properties are skipped, and rows are treated as in
+    /// [`table`](super::BayesianNetworkBuilder::table). An error gives the line at fault.
+    pub fn read_bif(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        parse(&std::fs::read(path).map_err(Error::io(path))?, path)
+    }
+
+    /// As [`read_bif`](Self::read_bif), from the content of a file.
+    pub fn from_bif(content: impl AsRef<[u8]>) -> Result<Self> {
+        parse(content.as_ref(), Path::new("BIF text"))
+    }
+
+    /// Writes [`to_bif`](Self::to_bif) to a file. A failed write leaves an earlier file whole.
+    pub fn write_bif(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, text) = (path.as_ref(), self.to_bif()?);
+        Staged::write(path, |file| file.write_all(text.as_bytes()))?.commit()
+    }
+
+    /// The network, without its evidence, as BIF text that reads back bit for bit. The format
+    /// cannot hold a name with a quotation mark or a line break.
+    pub fn to_bif(&self) -> Result<String> {
+        let mut text = String::from("network unknown {\n}\n");
+        for variable in self.variables() {
+            let (name, size) = (words([variable.name()])?, variable.states().len());
+            let states = words(variable.states().iter().map(String::as_str))?;
+            text += &format!("variable {name} {{\n  type discrete [ {size} ] {{ {states} }};\n}}\n");
+        }
+        for (node, variable) in self.variables().iter().enumerate() {
+            let parents: Vec<usize> = self.parents_of(node).collect();
+            let given = if parents.is_empty() {
+                String::new()
+            } else {
+                format!(" | {}", words(self.parents(variable.name())?)?)
+            };
+            text += &format!("probability ( {}{given} ) {{\n", words([variable.name()])?);
+            for (row, probabilities) in self.factors[node].potential.scaled.chunks(self.size(node)).enumerate() {
+                let states = words(self.variables.states_at(&parents, row))?;
+                let label = if parents.is_empty() { "table".into() } else { format!("({states})") };
+                let numbers: Vec<String> = probabilities.iter().map(|probability| format!("{probability:?}")).collect();
+                text += &format!("  {label} {};\n", numbers.join(", "));
+            }
+            text += "}\n";
+        }
+        Ok(text)
+    }
+}
+
+fn parse(content: &[u8], path: &Path) -> Result<BayesianNetwork> {
+    let text = std::str::from_utf8(content).map_err(|fault| {
+        let line = content[..fault.valid_up_to()].split(|&byte| byte == b'\n').count();
+        (line as u64, "this is not UTF-8 text; decompress the file, or save it as UTF-8".into())
+    });
+    text.and_then(read::network).map_err(|(line, cause)| Error::File { path: path.into(), line: Some(line), cause })
+}
+
+/// A list of names, quoted where they need it.
+fn words<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    let word = |name: &str| match name {
+        _ if tokens::is_bare_word(name) => Ok(name.to_string()),
+        _ if name.contains(['"', '\n', '\r']) => Err(Error::invalid(format!(
+            "BIF cannot hold the name {name:?}; remove its quotation marks and line breaks"
+        ))),
+        _ => Ok(format!("\"{name}\"")),
+    };
+    Ok(names.into_iter().map(word).collect::<Result<Vec<String>>>()?.join(", "))
+}

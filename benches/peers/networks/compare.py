@@ -1,0 +1,153 @@
+"""Compare the `network` example with pyAgrum and with the reference posteriors.
+
+    cargo build --release --example network
+    python benches/peers/networks/compare.py REFERENCE/networks [--check exact|gibbs] [--most-cells N]
+
+Both sides are timed for all posterior marginals on one thread, with engine set-up and without
+parsing, as the median of the same number of runs. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import gzip
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyagrum  # type: ignore[import-untyped, unused-ignore]
+
+EXACT_TOLERANCE = 1e-9
+LEAST_SPEEDUP = 5.0
+GIBBS_TOLERANCE = 0.02
+MUST_CONVERGE = {"cancer", "asia", "child", "alarm", "insurance", "hepar2"}
+ROOT = Path(__file__).resolve().parents[3]
+
+Marginals = dict[str, list[float]]
+
+
+@dataclass
+class Case:
+    """One network, with its evidence and its reference answers."""
+
+    name: str
+    path: Path
+    evidence: dict[str, str]
+    states: dict[str, list[str]]
+    marginals: Marginals
+    log_evidence: float
+
+    def error(self, found: Marginals) -> float:
+        """The largest absolute difference from the reference marginals."""
+        return max(abs(a - b) for name, row in self.marginals.items() for a, b in zip(row, found[name], strict=True))
+
+
+def read_cases(folder: Path) -> list[Case]:
+    """The networks that `expected.json` lists."""
+    networks = json.loads((folder / "expected.json").read_text())["networks"]
+    return [
+        Case(name, folder / each["file"], each["evidence"], each["states"], each["marginals"], each["log_p_evidence"])
+        for name, each in networks.items()
+    ]
+
+
+def run_ours(program: Path, case: Case, options: list[str]) -> dict[str, Any] | None:
+    """What the example prints, or None if it says that it did not converge."""
+    evidence = [word for pair in case.evidence.items() for word in ("--evidence", "=".join(pair))]
+    done = subprocess.run([program, case.path, *evidence, *options], capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        answer: dict[str, Any] = json.loads(done.stdout)
+        return answer
+    if "not converged" in done.stderr.lower():
+        return None
+    raise RuntimeError(f"{case.name}: {done.stderr}")
+
+
+def load_pyagrum(case: Case) -> Any:
+    """The network with plain state names, since pyAgrum's reader refuses those of `child`."""
+    content = case.path.read_bytes()
+    text = (gzip.decompress(content) if case.path.suffix == ".gz" else content).decode()
+    awkward = {state for states in case.states.values() for state in states if not state.replace("_", "").isalnum()}
+    for number, state in enumerate(sorted(awkward, key=len, reverse=True)):
+        text = text.replace(state, f"state{number}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "network.bif"
+        path.write_text(text)
+        return pyagrum.loadBN(str(path))
+
+
+def time_pyagrum(case: Case, runs: int) -> float:
+    """The median seconds of `LazyPropagation`, whose answers are checked too."""
+    network = load_pyagrum(case)
+    evidence = {name: case.states[name].index(state) for name, state in case.evidence.items()}
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        engine = pyagrum.LazyPropagation(network)
+        engine.setNumberOfThreads(1)
+        engine.setEvidence(evidence)
+        engine.makeInference()
+        posteriors = {name: engine.posterior(name) for name in case.marginals}
+        seconds.append(time.perf_counter() - start)
+        # Its BIF reader keeps single precision.
+        if case.error({name: posterior.tolist() for name, posterior in posteriors.items()}) > 1e-5:
+            raise RuntimeError(f"{case.name}: pyAgrum answered another question")
+    return statistics.median(seconds)
+
+
+def check_exact(program: Path, cases: list[Case], runs: int) -> bool:
+    """Prints the errors and the times, and returns whether all met their targets."""
+    print("| Network | Largest error | priorwise ms | pyAgrum ms | Ratio |\n|---|---|---|---|---|")
+    is_met = True
+    for case in cases:
+        ours = run_ours(program, case, ["--time", str(runs)])
+        assert ours is not None
+        error = max(case.error(ours["marginals"]), abs(ours["log_p_evidence"] - case.log_evidence))
+        theirs = time_pyagrum(case, runs)
+        ratio = theirs / ours["seconds"]
+        print(f"| {case.name} | {error:.0e} | {1e3 * ours['seconds']:.3g} | {1e3 * theirs:.3g} | {ratio:.1f} |")
+        is_met &= error <= EXACT_TOLERANCE and ratio >= LEAST_SPEEDUP
+    return is_met
+
+
+def check_gibbs(program: Path, cases: list[Case], options: list[str]) -> bool:
+    """Prints the errors of Gibbs, and returns whether it was right or said that it may not be."""
+    print("| Network | Largest error of Gibbs | Seconds |\n|---|---|---|")
+    is_met = True
+    for case in cases:
+        start = time.perf_counter()
+        ours = run_ours(program, case, ["--method", "gibbs", *options])
+        error = None if ours is None else case.error(ours["marginals"])
+        shown = "not converged" if error is None else f"{error:.4f}"
+        print(f"| {case.name} | {shown} | {time.perf_counter() - start:.2f} |", flush=True)
+        is_met &= case.name not in MUST_CONVERGE if error is None else error <= GIBBS_TOLERANCE
+    return is_met
+
+
+def main() -> int:
+    """Runs the checks that were asked for."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="the networks and expected.json")
+    parser.add_argument("--program", type=Path, default=ROOT / "target/release/examples/network")
+    parser.add_argument("--check", choices=["exact", "gibbs"], help="only this check")
+    parser.add_argument("--runs", type=int, default=11, help="timed runs of each side")
+    parser.add_argument("--seed", default="1")
+    parser.add_argument("--most-cells", help="a smaller size for the blocks of Gibbs")
+    arguments = parser.parse_args()
+    cases = read_cases(arguments.folder)
+    is_met = True
+    if arguments.check != "gibbs":
+        is_met &= check_exact(arguments.program, cases, arguments.runs)
+    if arguments.check != "exact":
+        blocks = ["--most-cells", arguments.most_cells] if arguments.most_cells else []
+        is_met &= check_gibbs(arguments.program, cases, ["--seed", arguments.seed, *blocks])
+    print("Every target was met." if is_met else "A target was missed.")
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

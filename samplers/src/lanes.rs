@@ -52,6 +52,14 @@ impl Lanes {
         }
     }
 
+    /// `self = base + factor * other`.
+    #[inline(always)]
+    pub fn set_sum<S: Simd>(&mut self, simd: S, base: &Self, factor: f64, other: &Self) {
+        for ((sum, base), term) in self.lanes.iter_mut().zip(&base.lanes).zip(&other.lanes) {
+            load(simd, term).mul_add(factor, load(simd, base)).store_array(sum);
+        }
+    }
+
     /// `self = first * second`, element by element.
     #[inline(always)]
     pub fn set_product<S: Simd>(&mut self, simd: S, first: &Self, second: &Self) {
@@ -71,7 +79,12 @@ impl Lanes {
 
     #[inline(always)]
     pub fn assign(&mut self, other: &Self) {
-        self.lanes.copy_from_slice(&other.lanes);
+        // A call to `memcpy` costs more than a register or two.
+        match (self.lanes.as_mut_slice(), other.lanes.as_slice()) {
+            ([only], [source]) => *only = *source,
+            ([first, second], [a, b]) => (*first, *second) = (*a, *b),
+            (lanes, source) => lanes.copy_from_slice(source),
+        }
     }
 }
 

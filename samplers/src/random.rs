@@ -1,6 +1,7 @@
 //! Independent, reproducible streams of random numbers.
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 
 /// The generator behind every algorithm: xoshiro256++ (Blackman and Vigna, 2021).
 pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
@@ -18,4 +19,12 @@ pub fn streams(seed: u64) -> impl Iterator<Item = Stream> {
 /// The user's seed, or else a fresh one that is short enough for other tools to read back.
 pub fn seed_or_fresh(seed: Option<u64>) -> u64 {
     seed.unwrap_or_else(|| u64::from(rand::random::<u32>() >> 1))
+}
+
+/// Fills `values` with independent standard normals.
+pub fn fill_normal(values: &mut [f64], rng: &mut Stream) {
+    // A local copy of the generator stays in registers.
+    let mut stream = rng.clone();
+    values.fill_with(|| stream.sample(StandardNormal));
+    *rng = stream;
 }

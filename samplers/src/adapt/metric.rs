@@ -66,18 +66,12 @@ impl Metric {
         low_rank_work(dimension, rank).min(dense_work(dimension)) as f64
     }
 
-    /// Adds `step` times the image of `whitened` to `position`.
+    /// Writes `origin` plus `step` times the image of `whitened`.
     #[inline(always)]
-    pub fn advance<S: Simd>(&self, simd: S, position: &mut Lanes, step: f64, whitened: &Lanes, scratch: &mut Lanes) {
-        let stretched = match self.stretch {
-            Stretch::Identity => whitened,
-            _ => {
-                self.stretch(simd, whitened, scratch);
-                scratch
-            }
-        };
-        for ((x, scale), z) in position.lanes_mut().iter_mut().zip(self.scale.lanes()).zip(stretched.lanes()) {
-            (load(simd, scale) * step).mul_add(load(simd, z), load(simd, x)).store_array(x);
+    pub fn advance<S: Simd>(&self, simd: S, origin: &Lanes, step: f64, whitened: &Lanes, moved: &mut Lanes) {
+        self.stretch(simd, whitened, moved);
+        for ((x, scale), origin) in moved.lanes_mut().iter_mut().zip(self.scale.lanes()).zip(origin.lanes()) {
+            (load(simd, scale) * step).mul_add(load(simd, x), load(simd, origin)).store_array(x);
         }
     }
 

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
-use rand::RngExt;
-use rand_distr::StandardNormal;
 
 use super::accepts;
 use super::integer::IntegerWalk;
@@ -13,7 +11,7 @@ use crate::chain::Target;
 use crate::error::Result;
 use crate::kernel::{Kernel, Transition, decode, encode};
 use crate::lanes::Lanes;
-use crate::random::Stream;
+use crate::random::{Stream, fill_normal};
 use crate::space::Block;
 
 /// The best step for a Gaussian, in sds, times the root of the dimension (Roberts, Gelman and
@@ -31,7 +29,8 @@ pub(super) struct RandomWalk {
     /// The whitened step of the continuous coordinates.
     pub noise: Lanes,
     shift: Lanes,
-    scratch: Lanes,
+    /// Zeros.
+    origin: Lanes,
     level: Level,
 }
 
@@ -47,7 +46,7 @@ impl RandomWalk {
             proposed: vec![0.0; block.dimension()],
             noise: zeros(),
             shift: zeros(),
-            scratch: zeros(),
+            origin: zeros(),
             continuous: continuous.into_iter().map(|(coordinate, _)| coordinate).collect(),
             level: Level::new(),
         }
@@ -56,10 +55,7 @@ impl RandomWalk {
     /// Tries a step of all continuous coordinates, and returns whether it was accepted.
     #[inline]
     pub fn try_joint(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<bool> {
-        // A local copy stays in registers.
-        let mut stream = rng.clone();
-        self.noise.values_mut().fill_with(|| stream.sample(StandardNormal));
-        *rng = stream;
+        fill_normal(self.noise.values_mut(), rng);
         self.try_noise(self.scale, target, rng)
     }
 
@@ -67,11 +63,10 @@ impl RandomWalk {
     #[inline]
     pub fn try_noise(&mut self, scale: f64, target: &mut Target<'_>, rng: &mut Stream) -> Result<bool> {
         let current = target.log_density()?;
-        let Self { metric, noise, shift, scratch, proposed, .. } = self;
+        let Self { metric, noise, shift, origin, proposed, .. } = self;
         let shift = match metric {
             Some(metric) => {
-                shift.values_mut().fill(0.0);
-                dispatch!(self.level, simd => metric.advance(simd, shift, 1.0, noise, scratch));
+                dispatch!(self.level, simd => metric.advance(simd, origin, 1.0, noise, shift));
                 shift.values()
             }
             None => noise.values(),

@@ -5,31 +5,41 @@ use std::sync::Arc;
 use fearless_simd::{Level, Simd, dispatch};
 use rand::RngExt;
 
+use super::integrator::Integrator;
 use super::orbit::{Frames, Hamiltonian};
 use super::tree::grow;
 use crate::adapt::Metric;
 use crate::chain::Target;
 use crate::error::Result;
 use crate::kernel::{Kernel, Trajectory, Transition, decode, encode};
+use crate::lanes::Lanes;
 use crate::random::Stream;
+
+/// How much work one transition may do.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub depth: u32,
+    pub halvings: u32,
+}
 
 pub(super) struct NutsKernel {
     pub metric: Arc<Metric>,
     pub step_size: f64,
-    pub depth_limit: u32,
+    pub limits: Limits,
     frames: Frames,
+    scratch: Lanes,
     level: Level,
 }
 
 impl NutsKernel {
-    pub fn new(scale: &[f64], step_size: f64, depth_limit: u32) -> Self {
-        let (metric, frames) = (Arc::new(Metric::diagonal(scale)), Frames::new(scale.len(), depth_limit));
-        Self { metric, step_size, depth_limit, frames, level: Level::new() }
+    pub fn new(scale: &[f64], step_size: f64, limits: Limits) -> Self {
+        let (metric, frames) = (Arc::new(Metric::diagonal(scale)), Frames::new(scale.len(), limits.depth));
+        Self { metric, step_size, limits, frames, scratch: Lanes::zeros(scale.len()), level: Level::new() }
     }
 
-    /// A transition of at most `depth_limit` doublings.
-    pub fn transition(&mut self, depth_limit: u32, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
-        let transition = dispatch!(self.level, simd => self.propose(simd, depth_limit, target, rng))?;
+    /// A transition within `limits`, which are no wider than the kernel's own.
+    pub fn transition(&mut self, limits: Limits, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
+        let transition = dispatch!(self.level, simd => self.propose(simd, limits, target, rng))?;
         let draw = &self.frames.draw;
         target.move_with_gradient(draw.position.values(), draw.log_density, draw.gradient.values());
         Ok(transition)
@@ -44,26 +54,28 @@ impl NutsKernel {
     fn propose<S: Simd>(
         &mut self,
         simd: S,
-        depth_limit: u32,
+        limits: Limits,
         target: &mut Target<'_>,
         rng: &mut Stream,
     ) -> Result<Transition> {
-        let mut orbit = Hamiltonian::start(simd, &mut self.frames, target, &self.metric, self.step_size, rng)?;
-        let growth = grow(&mut orbit, depth_limit, |probability| rng.random::<f64>() < probability);
+        let (metric, scratch) = (&*self.metric, &mut self.scratch);
+        let integrator = Integrator { simd, target, metric, scratch, most_halvings: limits.halvings, leapfrogs: 0 };
+        let mut orbit = Hamiltonian::start(integrator, &mut self.frames, self.step_size, rng)?;
+        let growth = grow(&mut orbit, limits.depth, |probability| rng.random::<f64>() < probability);
         let trajectory = Trajectory {
             step_size: self.step_size,
             depth: growth.depth,
-            leapfrogs: growth.leapfrogs,
+            leapfrogs: orbit.integrator.leapfrogs,
             diverged: growth.diverged,
             energy: self.frames.draw.energy,
         };
-        Ok(Transition { acceptance: growth.acceptance_sum / f64::from(growth.leapfrogs), trajectory: Some(trajectory) })
+        Ok(Transition { acceptance: growth.acceptance_sum / f64::from(growth.leaves), trajectory: Some(trajectory) })
     }
 }
 
 impl Kernel for NutsKernel {
     fn step(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
-        self.transition(self.depth_limit, target, rng)
+        self.transition(self.limits, target, rng)
     }
 
     fn save(&self) -> Result<Vec<u8>> {

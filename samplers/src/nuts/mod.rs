@@ -1,11 +1,12 @@
 //! The No-U-Turn sampler (Hoffman and Gelman, 2014), with multinomial selection and a learnt metric.
 
+mod integrator;
 mod kernel;
 mod orbit;
 mod tree;
 mod tuner;
 
-use kernel::NutsKernel;
+use kernel::{Limits, NutsKernel};
 use tuner::NutsTuner;
 
 use crate::adapt::{MetricForm, Window};
@@ -14,13 +15,16 @@ use crate::error::{InferenceError, Result, check_fits};
 use crate::kernel::{Sampler, Stage, Warmup};
 
 const DEEPEST_TREE: u32 = 20;
+/// A step that still loses energy in 128 parts is a divergence.
+const MOST_HALVINGS: u32 = 7;
 /// Each retry after divergences leaves this share of the rejections that the last one aimed at.
 const REJECTIONS_PER_RETRY: f64 = 0.2;
 
 /// The No-U-Turn sampler: the default for continuous models. It needs no tuning.
 ///
 /// Warm-up learns the metric from draws and gradients, and the step size by Robbins-Monro rather
-/// than the paper's dual averaging. A model without a gradient gets central differences.
+/// than the paper's dual averaging. A step that meets sharp curvature is split, so that
+/// funnels are sampled rather than missed. A model without a gradient gets central differences.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Nuts {
     target_acceptance: f64,
@@ -92,12 +96,13 @@ impl Sampler for Nuts {
     fn start(&self, target: &mut Target<'_>, warmup: Warmup) -> Result<Stage<'_>> {
         self.validate(target, warmup)?;
         let (dimension, step_size) = (target.block().dimension(), self.step_size.unwrap_or(0.5));
+        let limits = Limits { depth: self.depth_limit, halvings: MOST_HALVINGS };
         if warmup.iterations == 0 {
-            return Ok(Stage::Fixed(Box::new(NutsKernel::new(&vec![1.0; dimension], step_size, self.depth_limit))));
+            return Ok(Stage::Fixed(Box::new(NutsKernel::new(&vec![1.0; dimension], step_size, limits))));
         }
         // A steep coordinate is probably a narrow one.
         let scale: Vec<f64> = target.gradient()?.1.iter().map(|slope| slope.abs().max(1.0).sqrt().recip()).collect();
-        let kernel = NutsKernel::new(&scale, step_size, self.depth_limit);
+        let kernel = NutsKernel::new(&scale, step_size, limits);
         let window = Window::new(dimension, self.metric, target.gradient_cost());
         let rejections = (1.0 - self.target_acceptance) * REJECTIONS_PER_RETRY.powi(warmup.caution as i32);
         Ok(Stage::Tuning(Box::new(NutsTuner::new(kernel, window, warmup.iterations, 1.0 - rejections))))

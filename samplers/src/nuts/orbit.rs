@@ -1,46 +1,14 @@
-//! Hamiltonian dynamics with momenta in whitened coordinates: the leapfrog and the U-turn rule.
+//! A Hamiltonian trajectory as the tree sees it: its two ends, its candidates and the U-turn rule.
 
 use std::mem::swap;
 
 use fearless_simd::{Simd, f64x8, prelude::*};
-use rand::RngExt;
-use rand_distr::StandardNormal;
 
-use super::tree::Orbit;
-use crate::adapt::Metric;
-use crate::chain::Target;
+use super::integrator::{DIVERGENCE, Integrator, Phase, Place, Stride};
+use super::tree::{Leaf, Orbit};
 use crate::error::Result;
 use crate::lanes::{Lanes, load};
-use crate::random::Stream;
-
-/// The rise in energy that counts as a divergence, as in Stan.
-const DIVERGENCE: f64 = 1000.0;
-
-/// A point that could become the draw.
-#[derive(Clone)]
-pub(super) struct Place {
-    pub position: Lanes,
-    pub gradient: Lanes,
-    pub log_density: f64,
-    pub energy: f64,
-}
-
-impl Place {
-    #[inline(always)]
-    fn assign(&mut self, other: &Self) {
-        self.position.assign(&other.position);
-        self.gradient.assign(&other.gradient);
-        (self.log_density, self.energy) = (other.log_density, other.energy);
-    }
-}
-
-/// One end of the trajectory.
-#[derive(Clone)]
-struct End {
-    place: Place,
-    momentum: Lanes,
-    force: Lanes,
-}
+use crate::random::{Stream, fill_normal};
 
 /// What the U-turn rule needs of a stretch of trajectory, in the order in which it was built.
 #[derive(Clone)]
@@ -97,41 +65,38 @@ impl Stretch {
 
 /// Every buffer of a transition, allocated once.
 pub(super) struct Frames {
-    ends: [End; 2],
+    ends: [Box<Phase>; 2],
+    spares: [Box<Phase>; 2],
     candidate: Place,
     pub draw: Place,
     newest: Stretch,
     parked: Vec<Stretch>,
     whole: Stretch,
     whole_runs_forward: bool,
-    scratch: Lanes,
 }
 
 impl Frames {
     pub fn new(dimension: usize, depth_limit: u32) -> Self {
         let zeros = || Lanes::zeros(dimension);
-        let place = Place { position: zeros(), gradient: zeros(), log_density: 0.0, energy: 0.0 };
-        let end = End { place: place.clone(), momentum: zeros(), force: zeros() };
+        let (phases, place) = (|| [Phase::zeros(dimension), Phase::zeros(dimension)], Phase::zeros(dimension).place);
         let stretch = Stretch { first: zeros(), last: zeros(), sum: zeros() };
         Self {
-            ends: [end.clone(), end],
+            ends: phases(),
+            spares: phases(),
             candidate: place.clone(),
             draw: place,
             newest: stretch.clone(),
             parked: vec![stretch.clone(); depth_limit as usize],
             whole: stretch,
             whole_runs_forward: true,
-            scratch: zeros(),
         }
     }
 }
 
 /// One trajectory in progress.
 pub(super) struct Hamiltonian<'a, 'target, S> {
-    simd: S,
+    pub integrator: Integrator<'a, 'target, S>,
     frames: &'a mut Frames,
-    target: &'a mut Target<'target>,
-    metric: &'a Metric,
     step: f64,
     initial_energy: f64,
 }
@@ -140,45 +105,42 @@ impl<'a, 'target, S: Simd> Hamiltonian<'a, 'target, S> {
     /// A trajectory of one point: the chain's position with a fresh momentum.
     #[inline(always)]
     pub fn start(
-        simd: S,
+        integrator: Integrator<'a, 'target, S>,
         frames: &'a mut Frames,
-        target: &'a mut Target<'target>,
-        metric: &'a Metric,
         step: f64,
         rng: &mut Stream,
     ) -> Result<Self> {
-        let Frames { ends: [back, front], draw, whole, scratch, .. } = frames;
-        draw.position.values_mut().copy_from_slice(target.position());
-        let (log_density, gradient) = target.gradient()?;
+        let (simd, Frames { ends: [back, front], draw, whole, .. }) = (integrator.simd, &mut *frames);
+        draw.position.values_mut().copy_from_slice(integrator.target.position());
+        let (log_density, gradient) = integrator.target.gradient()?;
         draw.gradient.values_mut().copy_from_slice(gradient);
-        front.momentum.values_mut().fill_with(|| rng.sample(StandardNormal));
-        metric.whiten_gradient(simd, &draw.gradient, &mut front.force, scratch);
+        fill_normal(front.momentum.values_mut(), rng);
+        integrator.metric.whiten_gradient(simd, &draw.gradient, &mut front.force, integrator.scratch);
         (draw.log_density, draw.energy) = (log_density, 0.5 * front.momentum.dot(simd, &front.momentum) - log_density);
         front.place.position.assign(&draw.position);
-        back.place.position.assign(&draw.position);
-        back.momentum.assign(&front.momentum);
-        back.force.assign(&front.force);
+        front.place.energy = draw.energy;
+        back.assign_start(front);
         whole.set_single(simd, &front.momentum);
-        Ok(Self { simd, initial_energy: draw.energy, frames, target, metric, step })
+        Ok(Self { integrator, initial_energy: draw.energy, frames, step })
     }
 }
 
 impl<S: Simd> Orbit for Hamiltonian<'_, '_, S> {
     #[inline(always)]
-    fn extend(&mut self, forward: bool) -> Option<f64> {
-        let (simd, step) = (self.simd, if forward { self.step } else { -self.step });
-        let Frames { ends, newest, scratch, .. } = &mut *self.frames;
-        let End { place, momentum, force } = &mut ends[usize::from(forward)];
-        momentum.add_scaled(simd, 0.5 * step, force);
-        self.metric.advance(simd, &mut place.position, step, momentum, scratch);
-        place.log_density = self.target.evaluate_gradient(place.position.values(), place.gradient.values_mut());
-        self.metric.whiten_gradient(simd, &place.gradient, force, scratch);
-        momentum.add_scaled(simd, 0.5 * step, force);
-        place.energy = 0.5 * momentum.dot(simd, momentum) - place.log_density;
-        newest.set_single(simd, momentum);
-        let log_weight = self.initial_energy - place.energy;
-        // NaN fails this test too.
-        (log_weight > -DIVERGENCE).then_some(log_weight)
+    fn extend(&mut self, forward: bool) -> Leaf {
+        let Frames { ends, spares, newest, .. } = &mut *self.frames;
+        let end = &mut ends[usize::from(forward)];
+        let stride = self.integrator.stride(end, spares, if forward { self.step } else { -self.step });
+        newest.set_single(self.integrator.simd, &end.momentum);
+        let log_weight = self.initial_energy - end.place.energy;
+        match stride {
+            Stride::Irreversible => Leaf::Blocked,
+            // NaN fails this test too.
+            Stride::Whole | Stride::Split if log_weight > -DIVERGENCE => {
+                Leaf::Reached { log_weight, is_whole_step: stride == Stride::Whole }
+            }
+            _ => Leaf::Diverged,
+        }
     }
 
     #[inline(always)]
@@ -198,7 +160,7 @@ impl<S: Simd> Orbit for Hamiltonian<'_, '_, S> {
 
     #[inline(always)]
     fn join_parked(&mut self, depth: u32) -> bool {
-        self.frames.newest.join(self.simd, &mut self.frames.parked[depth as usize])
+        self.frames.newest.join(self.integrator.simd, &mut self.frames.parked[depth as usize])
     }
 
     #[inline(always)]
@@ -208,7 +170,7 @@ impl<S: Simd> Orbit for Hamiltonian<'_, '_, S> {
             swap(&mut whole.first, &mut whole.last);
             *whole_runs_forward = forward;
         }
-        let has_turned = newest.join(self.simd, whole);
+        let has_turned = newest.join(self.integrator.simd, whole);
         swap(whole, newest);
         has_turned
     }

@@ -5,9 +5,8 @@
 /// The *newest* stretch is the one being built. A finished one waits in the frame of its depth
 /// until its sibling is complete.
 pub(super) trait Orbit {
-    /// Moves one end a step outwards and makes that point the newest stretch. Returns its log
-    /// weight relative to the starting point, or `None` for a divergence.
-    fn extend(&mut self, forward: bool) -> Option<f64>;
+    /// Moves one end a step outwards and makes that point the newest stretch.
+    fn extend(&mut self, forward: bool) -> Leaf;
     /// Makes the point at that end the candidate of the subtree being built.
     fn nominate(&mut self, forward: bool);
     /// Makes the subtree's candidate the draw.
@@ -20,13 +19,23 @@ pub(super) trait Orbit {
     fn join_whole(&mut self, forward: bool) -> bool;
 }
 
+/// The outcome of one step outwards.
+pub(super) enum Leaf {
+    /// A new point, with its weight relative to the starting point.
+    Reached { log_weight: f64, is_whole_step: bool },
+    /// The orbit ends here, harmlessly.
+    Blocked,
+    /// The orbit ends here because the integrator failed.
+    Diverged,
+}
+
 /// How the doubling ended.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Growth {
     pub depth: u32,
-    pub leapfrogs: u32,
+    pub leaves: u32,
     pub diverged: bool,
-    /// The sum over all new points of their Metropolis acceptance probability.
+    /// The sum of the Metropolis acceptance probabilities of the points reached by a whole step.
     pub acceptance_sum: f64,
 }
 
@@ -46,14 +55,20 @@ pub(super) fn grow(orbit: &mut impl Orbit, depth_limit: u32, mut chance: impl Fn
         let forward = chance(0.5);
         let mut subtree_weight = 0.0;
         for leaf in 0..1_u32 << growth.depth {
-            growth.leapfrogs += 1;
-            let Some(log_weight) = orbit.extend(forward) else { return Growth { diverged: true, ..growth } };
+            growth.leaves += 1;
+            let (log_weight, is_whole_step) = match orbit.extend(forward) {
+                Leaf::Reached { log_weight, is_whole_step } => (log_weight, is_whole_step),
+                Leaf::Blocked => return growth,
+                Leaf::Diverged => return Growth { diverged: true, ..growth },
+            };
             if log_weight - log_unit > LARGEST_LOG_WEIGHT {
                 let shrink = f64::exp(log_unit - log_weight);
                 (log_unit, whole_weight, subtree_weight) = (log_weight, whole_weight * shrink, subtree_weight * shrink);
             }
             let weight = f64::exp(log_weight - log_unit);
-            growth.acceptance_sum += if log_unit == 0.0 { weight } else { log_weight.exp() }.min(1.0);
+            if is_whole_step {
+                growth.acceptance_sum += if log_unit == 0.0 { weight } else { log_weight.exp() }.min(1.0);
+            }
             subtree_weight += weight;
             if leaf == 0 || chance(weight / subtree_weight) {
                 orbit.nominate(forward);
@@ -107,11 +122,15 @@ mod tests {
     }
 
     impl Orbit for Line {
-        fn extend(&mut self, forward: bool) -> Option<f64> {
+        fn extend(&mut self, forward: bool) -> Leaf {
             let end = &mut self.ends[usize::from(forward)];
             *end += if forward { 1 } else { -1 };
             self.newest = [*end; 2];
-            (*end != 9).then(|| log_weight(*end) - log_weight(self.start))
+            match *end {
+                9 => Leaf::Diverged,
+                -9 => Leaf::Blocked,
+                point => Leaf::Reached { log_weight: log_weight(point) - log_weight(self.start), is_whole_step: true },
+            }
         }
         fn nominate(&mut self, forward: bool) {
             self.candidate = self.ends[usize::from(forward)];

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::NutsKernel;
+use super::kernel::{Limits, NutsKernel};
 use crate::adapt::{Lesson, StepTuner, Window};
 use crate::chain::Target;
 use crate::error::Result;
@@ -12,6 +12,8 @@ use crate::random::Stream;
 /// Until the metric is known, long trajectories cost more than they teach. The depth limit starts
 /// here, and reaches the user's half-way through warm-up.
 const FIRST_DEPTH_LIMIT: u32 = 4;
+/// The share of warm-up after which steps may split.
+const SPLITS_FROM: f64 = 0.3;
 /// A search for a step size changes it at most this often, by a factor of 4 or 2.
 const MOST_SEARCH_STEPS: usize = 100;
 
@@ -39,16 +41,20 @@ impl NutsTuner {
         }
     }
 
-    fn depth_limit(&self) -> u32 {
-        let Progress { iteration, iterations, .. } = self.progress;
-        let added = f64::from(self.kernel.depth_limit) * 1.2 * iteration as f64 / iterations as f64;
-        (FIRST_DEPTH_LIMIT + added as u32).min(self.kernel.depth_limit)
+    fn limits(&self) -> Limits {
+        let (Limits { depth, halvings }, Progress { iteration, iterations, .. }) = (self.kernel.limits, &self.progress);
+        let share = *iteration as f64 / *iterations as f64;
+        let depth = (FIRST_DEPTH_LIMIT + (1.2 * share * f64::from(depth)) as u32).min(depth);
+        // On the way to the posterior, energy errors are large and do no harm.
+        Limits { depth, halvings: if share < SPLITS_FROM { 0 } else { halvings } }
     }
 }
 
 /// Finds the order of magnitude of the step size, from transitions of one leapfrog step.
 fn search_step_size(kernel: &mut NutsKernel, target: &mut Target<'_>, rng: &mut Stream) -> Result<()> {
-    let mut is_accepted = |kernel: &mut NutsKernel| Ok(kernel.transition(1, target, rng)?.acceptance > 0.7);
+    let mut is_accepted = |kernel: &mut NutsKernel| {
+        Ok(kernel.transition(Limits { depth: 1, halvings: 0 }, target, rng)?.acceptance > 0.7)
+    };
     let should_grow = is_accepted(kernel)?;
     for _ in 0..MOST_SEARCH_STEPS {
         kernel.step_size *= if should_grow { 2.0 } else { 0.25 };
@@ -64,14 +70,14 @@ fn search_step_size(kernel: &mut NutsKernel, target: &mut Target<'_>, rng: &mut 
 
 impl Kernel for NutsTuner {
     fn step(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
-        let depth_limit = self.depth_limit();
+        let limits = self.limits();
         let (kernel, progress) = (&mut self.kernel, &mut self.progress);
         if std::mem::take(&mut progress.needs_search) {
             search_step_size(kernel, target, rng)?;
             progress.steps = StepTuner::new(kernel.step_size, progress.target_acceptance);
         }
         kernel.step_size = progress.steps.step();
-        let transition = kernel.transition(depth_limit, target, rng)?;
+        let transition = kernel.transition(limits, target, rng)?;
         progress.steps.update(transition.acceptance);
         kernel.step_size = progress.steps.settled();
         progress.window.step = kernel.step_size;

@@ -15,7 +15,9 @@ pub mod run;
 pub mod table;
 pub mod verify;
 
+pub use approximate::{Approximation, FullRank, LaplaceMethod, MeanField, Pathfinder};
 pub use error::{Error, Result};
+pub use estimate::{Estimate, Map, Mle};
 pub use priorwise_samplers as samplers;
 pub use priorwise_samplers::{
     Block, Closures, Conditional, Enumerate, Gibbs, InferenceError, LogDensity, MetricForm, Metropolis, Nuts, Proposal,

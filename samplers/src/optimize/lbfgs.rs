@@ -64,7 +64,7 @@ pub(crate) struct Secant {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Lbfgs {
-    pub(super) position: Vec<f64>,
+    pub(crate) position: Vec<f64>,
     pub(super) value: f64,
     pub(super) gradient: Vec<f64>,
     pub(super) direction: Vec<f64>,
@@ -83,8 +83,15 @@ pub struct Lbfgs {
 impl Lbfgs {
     /// An ascent from `start`, where the value and the gradient must be finite.
     pub fn new(objective: &mut dyn Objective, start: Vec<f64>) -> Result<Self> {
+        let mut ascent = Self::unevaluated(start);
+        ascent.retarget(objective)?;
+        Ok(ascent)
+    }
+
+    /// An ascent that needs [`retarget`](Self::retarget) before anything else.
+    pub(crate) fn unevaluated(start: Vec<f64>) -> Self {
         let zeros = vec![0.0; start.len()];
-        let mut ascent = Self {
+        Self {
             value: f64::NAN,
             gradient: zeros.clone(),
             direction: zeros.clone(),
@@ -97,10 +104,7 @@ impl Lbfgs {
             is_scaled: false,
             iterations: 0,
             position: start,
-        };
-        objective.preconditioner(&ascent.position, &mut ascent.diagonal);
-        ascent.retarget(objective)?;
-        Ok(ascent)
+        }
     }
 
     /// Sets the number of steps remembered.
@@ -135,8 +139,19 @@ impl Lbfgs {
         self.iterations
     }
 
+    /// The maximum of the present quadratic model.
+    pub(crate) fn quadratic_peak(&self) -> Vec<f64> {
+        let mut peak = self.gradient.clone();
+        two_loops(&self.secants, &self.diagonal, &mut vec![0.0; self.secants.len()], &mut peak);
+        add_scaled(&mut peak, 1.0, &self.position);
+        peak
+    }
+
     /// Turns to a similar objective, and keeps what was learnt of the curvature.
     pub(crate) fn retarget(&mut self, objective: &mut dyn Objective) -> Result<()> {
+        if !self.is_scaled {
+            objective.preconditioner(&self.position, &mut self.diagonal);
+        }
         self.value = objective.gradient(&self.position, &mut self.gradient);
         let fault = match self.gradient.iter().position(|slope| !slope.is_finite()) {
             _ if !self.value.is_finite() => format!("the function to maximise is {} at the start", self.value),
@@ -207,18 +222,9 @@ impl Lbfgs {
         Ok(())
     }
 
-    /// Multiplies `direction` by the inverse curvature: the two-loop recursion.
+    /// Multiplies `direction` by the inverse curvature.
     pub(super) fn apply_inverse_curvature(&mut self) {
-        let direction = &mut self.direction;
-        for (secant, share) in self.secants.iter().zip(&mut self.shares).rev() {
-            *share = dot(&secant.step, direction) / secant.curvature;
-            add_scaled(direction, -*share, &secant.fall);
-        }
-        direction.iter_mut().zip(&self.diagonal).for_each(|(element, scale)| *element *= scale);
-        for (secant, share) in self.secants.iter().zip(&self.shares) {
-            let excess = dot(&secant.fall, direction) / secant.curvature;
-            add_scaled(direction, share - excess, &secant.step);
-        }
+        two_loops(&self.secants, &self.diagonal, &mut self.shares, &mut self.direction);
     }
 
     /// Moves to `trial`, and learns from the step if the function is concave along it.
@@ -251,5 +257,18 @@ impl Lbfgs {
         std::mem::swap(&mut secant.fall, fall);
         self.secants.push_back(Secant { curvature, ..secant });
         self.is_scaled = true;
+    }
+}
+
+/// Nocedal's recursion for the product of the inverse curvature and `direction`.
+fn two_loops(secants: &VecDeque<Secant>, diagonal: &[f64], shares: &mut [f64], direction: &mut [f64]) {
+    for (secant, share) in secants.iter().zip(&mut *shares).rev() {
+        *share = dot(&secant.step, direction) / secant.curvature;
+        add_scaled(direction, -*share, &secant.fall);
+    }
+    direction.iter_mut().zip(diagonal).for_each(|(element, scale)| *element *= scale);
+    for (secant, share) in secants.iter().zip(&*shares) {
+        let excess = dot(&secant.fall, direction) / secant.curvature;
+        add_scaled(direction, share - excess, &secant.step);
     }
 }

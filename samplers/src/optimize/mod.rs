@@ -9,8 +9,10 @@ mod mode;
 mod probe;
 mod summit;
 
+pub(crate) use frame::{eigen, inverse_root};
 pub use lbfgs::{Goal, Lbfgs, Stop};
 pub use mode::{Mode, ModeSearch, OptimumStatus};
+pub(crate) use mode::{Starts, check_restarts};
 
 use crate::density::LogDensity;
 use crate::evaluator::{Evaluator, Point, Weights};

@@ -84,6 +84,8 @@ pub struct Mode {
     pub status: OptimumStatus,
     /// The length of the gradient in the unconstrained coordinates that are not on a kink.
     pub gradient_norm: f64,
+    /// The number of coordinates that sit on the kink of a Laplace prior.
+    pub kinks: usize,
     /// The steps of the best ascent.
     pub iterations: usize,
     /// Times its transpose, the inverse curvature in unconstrained space. Coordinates on a bound
@@ -105,7 +107,7 @@ impl ModeSearch {
     pub fn run(&self, model: &dyn LogDensity, space: &Space, seed: u64) -> Result<Mode> {
         let measured = space.dimension().min(self.curvature_limit) as f64;
         check_fits(6.0 * measured * measured, || format!("the curvature in {measured} dimensions"))?;
-        let terms = self.l1_terms(model, space)?;
+        let mut terms = self.l1_terms(model, space)?;
         // A small problem is better served by measuring its curvature than by going on.
         let is_brief = space.dimension() <= self.curvature_limit || !terms.is_empty();
         let iterations = if is_brief { self.iterations.min(ROUND_ITERATIONS) } else { self.iterations };
@@ -128,9 +130,8 @@ impl ModeSearch {
         let verdict = kinks::settle(&mut summit, &mut target, &terms);
         let mut gradient = vec![0.0; space.dimension()];
         let value = target.gradient(&summit.position, &mut gradient);
-        for term in terms.iter().filter(|term| summit.position[term.index] == term.centre) {
-            gradient[term.index] = 0.0;
-        }
+        terms.retain(|term| summit.position[term.index] == term.centre);
+        terms.iter().for_each(|term| gradient[term.index] = 0.0);
         point.unconstrained.clone_from(&summit.position);
         target.evaluator.constrain(&point.unconstrained, &mut point.natural);
         let status = status(verdict, &summit.edges, &point, space, &mut *target.evaluator);
@@ -140,6 +141,7 @@ impl ModeSearch {
             value,
             status,
             gradient_norm: dot(&gradient, &gradient).sqrt(),
+            kinks: terms.len(),
             iterations: self.iterations - summit.iterations_left,
             covariance_root: summit.root.filter(|_| has_curvature),
             scales: summit.scales,

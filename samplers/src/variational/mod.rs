@@ -1,1 +1,139 @@
-//! Approximations to a posterior by optimisation.
+//! Approximations to a posterior: mean-field, full-rank, Laplace and Pathfinder.
+//!
+//! Each function takes a model with its validated space, and returns raw rows of draws.
+
+mod closed_form;
+mod design;
+mod full_rank;
+mod gaussian;
+mod growth;
+mod mean_field;
+mod pathfinder;
+mod pool;
+mod response;
+mod sample;
+
+use std::fmt;
+
+pub use closed_form::coordinate_ascent;
+pub use full_rank::{full_rank, laplace};
+pub use gaussian::Gaussian;
+pub use mean_field::mean_field;
+pub use pathfinder::pathfinder;
+pub use sample::{STATISTICS, Sample};
+
+use crate::error::{InferenceError, Result, check_fits};
+use crate::evaluator::Weights;
+use crate::optimize::{Starts, check_restarts};
+use crate::psis::Psis;
+use crate::random::{Stream, streams};
+use crate::space::Space;
+
+/// What all the approximations are told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The number of draws to return.
+    pub draws: usize,
+    /// The number of starts, which run in parallel.
+    pub restarts: usize,
+    /// The most steps or sweeps of one optimisation.
+    pub iterations: usize,
+    /// The Monte Carlo error allowed in a variational mean or sd, as a share of that sd.
+    pub tolerance: f64,
+    /// The first start, in natural coordinates.
+    pub start: Option<Vec<f64>>,
+    /// The dimension up to which mean-field also gives linear-response sds.
+    pub linear_response_limit: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { draws: 1000, restarts: 4, iterations: 10_000, tolerance: 0.02, start: None, linear_response_limit: 100 }
+    }
+}
+
+impl Settings {
+    fn validate(&self, space: &Space) -> Result<()> {
+        let invalid = |message: String| Err(InferenceError::InvalidInput(message));
+        if self.draws == 0 || self.iterations == 0 {
+            return invalid("`draws` and `iterations` must each be at least 1".into());
+        }
+        if !(self.tolerance > 0.0 && self.tolerance < 1.0) {
+            return invalid(format!("the tolerance is {}, but must be between 0 and 1", self.tolerance));
+        }
+        check_restarts(self.restarts, space)?;
+        check_fits(2.0 * self.draws as f64 * sample::width(space) as f64, || format!("{} draws", self.draws))
+    }
+
+    fn starts(&self, seed: u64) -> Starts<'_> {
+        Starts { count: self.restarts, first: self.start.as_deref(), weights: Weights::POSTERIOR, seed }
+    }
+}
+
+/// The stream for the work that all restarts share.
+fn shared_stream(seed: u64) -> Stream {
+    streams(seed).next().expect("the streams never end")
+}
+
+/// Why the fitting of an approximation stopped. Whether the approximation is close to the
+/// posterior is another matter, which Pareto k judges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ApproximationStatus {
+    /// The optimum was found, to the tolerance.
+    Converged,
+    /// The optimum still moved by more than the tolerance at the largest set of draws.
+    DrawLimit,
+    /// The iterations ran out.
+    IterationLimit,
+    /// The density is zero or undefined in a region that the approximation would cover.
+    Obstructed,
+}
+
+impl fmt::Display for ApproximationStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "converged",
+            Self::DrawLimit => "not converged: the optimum still moves at the largest set of draws",
+            Self::IterationLimit => "not converged: the iterations ran out",
+            Self::Obstructed => "not converged: the density is not finite near the optimum; declare tighter supports",
+        })
+    }
+}
+
+/// A fitted approximation.
+#[derive(Clone, Debug)]
+pub struct Fitted {
+    /// Its draws.
+    pub sample: Sample,
+    /// The smoothed importance ratios of its draws, before any resampling.
+    pub psis: Psis,
+    /// Why the fitting stopped.
+    pub status: ApproximationStatus,
+    /// The ELBO after each step. The last is the final estimate.
+    pub elbo_history: Vec<f64>,
+    /// The ELBO that each restart or path reached, best first.
+    pub restart_elbos: Vec<f64>,
+    /// The approximation in unconstrained space, if it is one Gaussian.
+    pub gaussian: Option<Gaussian>,
+    /// The linear-response sd of each value in a row, after the [`STATISTICS`].
+    pub linear_response_sds: Option<Vec<f64>>,
+    /// The number of gradients that went into estimates of the ELBO.
+    pub gradients: usize,
+}
+
+impl Fitted {
+    fn new(sample: Sample, psis: Psis, status: ApproximationStatus, elbo_history: Vec<f64>) -> Self {
+        let restart_elbos = elbo_history.last().copied().into_iter().collect();
+        Self {
+            sample,
+            psis,
+            status,
+            elbo_history,
+            restart_elbos,
+            gaussian: None,
+            linear_response_sds: None,
+            gradients: 0,
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Coordinate-ascent variational inference (Blei, Kucukelbir and McAuliffe, arXiv 1601.00670), for
+//! a model that knows its own updates.
+
+use rayon::prelude::*;
+
+use super::sample::smooth;
+use super::{ApproximationStatus, Fitted, Sample, Settings, shared_stream};
+use crate::density::LogDensity;
+use crate::error::{InferenceError, Result};
+use crate::evaluator::{Point, evaluator_of};
+use crate::hooks::CoordinateAscent;
+use crate::optimize::rounding;
+use crate::random::streams;
+use crate::space::{Block, Space};
+
+/// The sweeps in a row that must agree that the rise is over.
+const AGREEING_SWEEPS: usize = 3;
+
+/// Fits by the model's [`coordinate_ascent`](LogDensity::coordinate_ascent), if it has one. The
+/// statistics of each draw are densities of the natural coordinates.
+pub fn coordinate_ascent(
+    model: &dyn LogDensity,
+    space: &Space,
+    settings: &Settings,
+    seed: u64,
+) -> Result<Option<Fitted>> {
+    settings.validate(space)?;
+    let rngs: Vec<_> = streams(seed).skip(1).take(settings.restarts).collect();
+    let run = |mut rng| {
+        let mut factors = model.coordinate_ascent()?;
+        let climbed = factors.restart(&mut rng).and_then(|()| climb(&mut *factors, settings));
+        Some(climbed.map(|(status, history)| (history[history.len() - 1], status, history, factors)))
+    };
+    let Some(runs) = rngs.into_par_iter().map(run).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let mut runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
+    runs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let restart_elbos = runs.iter().map(|run| run.0).collect();
+    let (_, status, history, mut factors) = runs.swap_remove(0);
+    drop(runs);
+
+    let (mut evaluator, mut rng, whole) = (evaluator_of(model, space), shared_stream(seed), Block::whole(space));
+    let (mut sample, mut point) = (Sample::default(), Point::zeros(space));
+    for _ in 0..settings.draws {
+        let log_approximation = factors.draw(&mut rng, &mut point.natural);
+        whole.nudge_inside(&mut point.natural);
+        if let Some(part) = whole.first_outside(&point.natural) {
+            let message = format!("its coordinate ascent drew `{}` outside its support", part.name);
+            return Err(InferenceError::InvalidModel(message));
+        }
+        evaluator.unconstrain(&point.natural, &mut point.unconstrained);
+        let log_density = model.log_density(&point.natural);
+        sample.push(space, &mut *evaluator, &point, [log_density, log_approximation]);
+        sample.offer_start(&point, log_density);
+    }
+    let psis = smooth(&sample.log_ratios(space))?;
+    Ok(Some(Fitted { restart_elbos, ..Fitted::new(sample, psis, status, history) }))
+}
+
+/// Sweeps until the rise still to come, at the present geometric rate, is negligible.
+fn climb(factors: &mut dyn CoordinateAscent, settings: &Settings) -> Result<(ApproximationStatus, Vec<f64>)> {
+    // A mean that is off by this share of its sd costs half its square. Sweeps are cheap, so the
+    // share is far below the tolerance.
+    let negligible = 0.5 * (1e-2 * settings.tolerance).powi(2);
+    let (mut history, mut last_gain, mut agreeing) = (Vec::new(), f64::INFINITY, 0);
+    while history.len() < settings.iterations {
+        let elbo = factors.sweep()?;
+        let gain = elbo - history.last().unwrap_or(&f64::NEG_INFINITY);
+        history.push(elbo);
+        if !elbo.is_finite() || gain < -1e-6 * elbo.abs().max(1.0) {
+            let (sweep, before) = (history.len(), elbo - gain);
+            return Err(InferenceError::InvalidModel(format!(
+                "its coordinate ascent took the ELBO from {before} to {elbo} in sweep {sweep}, but it must never fall"
+            )));
+        }
+        let is_over = gain <= rounding(elbo) || gain < last_gain && gain / (1.0 - gain / last_gain) <= negligible;
+        (agreeing, last_gain) = (if is_over { agreeing + 1 } else { 0 }, gain);
+        if agreeing == AGREEING_SWEEPS {
+            return Ok((ApproximationStatus::Converged, history));
+        }
+    }
+    Ok((ApproximationStatus::IterationLimit, history))
+}

@@ -1,0 +1,137 @@
+//! Multi-path Pathfinder (Zhang, Carpenter, Gelman and Vehtari, arXiv 2108.03782).
+//!
+//! Each L-BFGS path offers the Gaussians of its quadratic models, and keeps the one with the best
+//! ELBO. Unlike the paper, the ELBOs share one set of antithetic draws, a long path is tried at
+//! ever wider intervals, and a draw is weighed against the mixture of all the paths, so that a
+//! mode's weight does not depend on how many paths found it.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::design::Design;
+use super::growth::check_proper;
+use super::pool::Pool;
+use super::sample::{BATCH, fill_normal, log_ratio, smooth};
+use super::{ApproximationStatus, Fitted, Gaussian, Sample, Settings, shared_stream};
+use crate::density::LogDensity;
+use crate::error::{InferenceError, Result, check_fits};
+use crate::evaluator::{Evaluator, Point, Weights};
+use crate::optimize::{Goal, Lbfgs, Stop, Target};
+use crate::random::{Stream, streams};
+use crate::space::Space;
+
+const ELBO_PAIRS: usize = 4;
+/// The draws that are weighed for each one that is returned.
+const OVERSAMPLING: usize = 2;
+/// A path whose ELBO is this far below the best, and 1 more for each dimension, gets no draws.
+const HOPELESS: f64 = 20.0;
+
+struct Path {
+    gaussian: Gaussian,
+    elbo: f64,
+    history: Vec<f64>,
+    stop: Stop,
+}
+
+/// Fits a mixture of Gaussians, one for each restart, and resamples its draws by importance.
+pub fn pathfinder(model: &dyn LogDensity, space: &Space, settings: &Settings, seed: u64) -> Result<Fitted> {
+    settings.validate(space)?;
+    space.require_continuous("Pathfinder")?;
+    let dimension = space.dimension();
+    let held = OVERSAMPLING as f64 * settings.draws as f64 + 100.0 * settings.restarts as f64;
+    check_fits(held * (dimension + 2) as f64, || format!("Pathfinder's draws in {dimension} dimensions"))?;
+    let (pool, mut rng) = (Pool::new(model, space), shared_stream(seed));
+    let design = Design::new(dimension, ELBO_PAIRS, &mut rng);
+    let mut paths = settings
+        .starts(seed)
+        .run(model, space, |evaluator, start, _| follow(&pool, evaluator, start, &design, settings.iterations))?;
+    paths.sort_by(|a, b| b.elbo.total_cmp(&a.elbo));
+    check_proper(&paths[0].gaussian, &pool)?;
+    let restart_elbos: Vec<f64> = paths.iter().map(|path| path.elbo).collect();
+    let status = match paths[0].stop {
+        Stop::IterationLimit => ApproximationStatus::IterationLimit,
+        Stop::Converged | Stop::Stalled => ApproximationStatus::Converged,
+    };
+    paths.retain(|path| path.elbo >= restart_elbos[0] - HOPELESS - dimension as f64);
+
+    let proposals = propose(&pool, &paths, (OVERSAMPLING * settings.draws).next_multiple_of(paths.len()), &mut rng);
+    let proposal = |number: usize| proposals[number * (2 + dimension)..][..2 + dimension].split_at(2);
+    let log_ratios: Vec<f64> = proposals.chunks(2 + dimension).map(|row| log_ratio([row[0], row[1]])).collect();
+    let psis = smooth(&log_ratios)?;
+    let chosen = psis.resample(settings.draws, &mut rng);
+    let sample = Sample::collect(&pool, settings.draws, &mut rng, &|_, number, _, _, position| {
+        let (statistics, proposed) = proposal(chosen[number]);
+        position.copy_from_slice(proposed);
+        [statistics[0], statistics[1]]
+    });
+    let fitted = Fitted::new(sample, psis, status, paths.swap_remove(0).history);
+    Ok(Fitted { restart_elbos, ..fitted })
+}
+
+/// Climbs from `start`, and keeps the best Gaussian on the way. The history ends with that one.
+fn follow(
+    pool: &Pool,
+    evaluator: Box<dyn Evaluator + '_>,
+    start: Point,
+    design: &Design,
+    iterations: usize,
+) -> Result<Path> {
+    let dimension = pool.space.dimension();
+    let mut target = Target::new(pool.model, evaluator, Weights::POSTERIOR, &start);
+    let mut ascent = Lbfgs::new(&mut target, start.unconstrained)?.memory((2 * dimension).min(2000 / dimension).max(6));
+    let (mut noise, mut position) = (vec![0.0; dimension], vec![0.0; dimension]);
+    let (mut best, mut history) = (None::<(Gaussian, f64, usize)>, Vec::new());
+    let mut consider = |ascent: &Lbfgs| {
+        let gaussian = Gaussian::of_ascent(ascent);
+        let mut ratio = |evaluator: &mut dyn Evaluator, pair: usize, sign: f64| {
+            noise.iter_mut().zip(design.draw(pair)).for_each(|(noise, draw)| *noise = sign * draw);
+            let log_approximation = gaussian.place(&noise, &mut position);
+            log_ratio([evaluator.log_density(&position, Weights::POSTERIOR), log_approximation])
+        };
+        let total: f64 = pool.with(|evaluator| {
+            (0..ELBO_PAIRS).map(|pair| ratio(evaluator, pair, 1.0) + ratio(evaluator, pair, -1.0)).sum()
+        });
+        let elbo = total / (2 * ELBO_PAIRS) as f64;
+        history.push(elbo);
+        if elbo > best.as_ref().map_or(f64::NEG_INFINITY, |best| best.1) {
+            best = Some((gaussian, elbo, history.len()));
+        }
+    };
+    let mut next = 1;
+    let goal = Goal { tolerance: 1e-9, iterations, ..Goal::default() };
+    let stop = ascent.maximise_watched(&mut target, goal, &mut |ascent| {
+        if ascent.iterations() >= next {
+            next += 1 + next / 12;
+            consider(ascent);
+        }
+    });
+    consider(&ascent);
+    let message = "no Gaussian on Pathfinder's paths has a finite ELBO; declare tighter supports, or use a sampler";
+    let (gaussian, elbo, steps) = best.ok_or_else(|| InferenceError::Numerical(message.into()))?;
+    history.truncate(steps);
+    Ok(Path { gaussian, elbo, history, stop })
+}
+
+/// Draws from each path in turn. A row holds the two log densities, then the position.
+fn propose(pool: &Pool, paths: &[Path], count: usize, rng: &mut Stream) -> Vec<f64> {
+    let dimension = pool.space.dimension();
+    let mut rows = vec![0.0; count * (2 + dimension)];
+    let rngs: Vec<Stream> = streams(rng.random()).take(count.div_ceil(BATCH)).collect();
+    rows.par_chunks_mut(BATCH * (2 + dimension)).zip(rngs).enumerate().for_each(|(batch, (rows, mut rng))| {
+        let (mut noise, mut terms) = (vec![0.0; dimension], vec![0.0; paths.len()]);
+        pool.with(|evaluator| {
+            for (row, number) in rows.chunks_mut(2 + dimension).zip(batch * BATCH..) {
+                let ((statistics, position), source) = (row.split_at_mut(2), number % paths.len());
+                fill_normal(&mut noise, &mut rng);
+                let own = paths[source].gaussian.place(&noise, position);
+                for (index, (term, path)) in terms.iter_mut().zip(paths).enumerate() {
+                    *term = if index == source { own } else { path.gaussian.log_density(position, &mut noise) };
+                }
+                let most = terms.iter().copied().fold(own, f64::max);
+                let mixture = terms.iter().map(|term| (term - most).exp()).sum::<f64>() / paths.len() as f64;
+                statistics.copy_from_slice(&[evaluator.log_density(position, Weights::POSTERIOR), most + mixture.ln()]);
+            }
+        });
+    });
+    rows
+}

@@ -1,11 +1,11 @@
 //! Posterior estimates and their Monte Carlo standard errors.
 
 use nalgebra::DMatrix;
-use statrs::function::beta::inv_beta_reg;
 
 use super::autocovariance::{mean_of, sum_of};
-use super::sample::with_sample;
-use super::undefined::{Diagnostic, require_probability};
+use super::sample::{with_ranks, with_sample};
+use super::undefined::{Diagnostic, Undefined, require_probability};
+use crate::distributions::Beta;
 
 /// The standard normal probabilities of -1 and 1, rounded as in `posterior`.
 const ONE_SIGMA: [f64; 2] = [0.158_655_3, 0.841_344_7];
@@ -23,7 +23,7 @@ pub fn sd(chains: &DMatrix<f64>) -> Diagnostic {
 /// A quantile of all the draws, interpolated as R and NumPy do by default.
 pub fn quantile(chains: &DMatrix<f64>, probability: f64) -> Diagnostic {
     require_probability(probability)?;
-    with_sample(chains, |sample| Ok(sample.quantile(probability)))
+    with_ranks(chains, |sample| Ok(sample.quantile(probability)))
 }
 
 /// The shortest interval between two draws that holds more than the share `mass` of them (Chen and
@@ -62,8 +62,9 @@ pub fn mcse_quantile(chains: &DMatrix<f64>, probability: f64) -> Diagnostic {
     require_probability(probability)?;
     with_sample(chains, |sample| {
         let (ess, count) = (sample.ess_quantile(probability)?, chains.len() as f64);
-        let (below, above) = (ess * probability + 1.0, ess * (1.0 - probability) + 1.0);
-        let [lower, upper] = ONE_SIGMA.map(|level| count * inv_beta_reg(below, above, level));
+        let share_below =
+            Beta::new(ess * probability + 1.0, ess * (1.0 - probability) + 1.0).map_err(|_| Undefined::Ties)?;
+        let [lower, upper] = ONE_SIGMA.map(|level| count * share_below.quantile(level));
         let [lower, upper] =
             [lower.floor(), upper.ceil()].map(|rank| sample.order_statistic(rank.clamp(1.0, count) as usize - 1));
         Ok(0.5 * upper - 0.5 * lower)

@@ -38,7 +38,8 @@ pub(super) fn judge(values: &[f64], chain_len: usize, role: Role, workspace: &mu
         Role::Recorded => Finding::Exempt,
         _ => Finding::Constant,
     };
-    let Ok(mut sample) = Sample::new(values, chain_len, workspace) else {
+    let mut sample = Sample::new(values, chain_len, workspace);
+    let Some(sample) = sample.as_mut().ok().and_then(|sample| sample.finite().ok()) else {
         // Stan writes NaN for every element of a quantity that was never assigned.
         let is_constant = support.is_none() && values.iter().all(|x| x.total_cmp(&values[0]).is_eq());
         return if is_constant { motionless } else { Finding::NotFinite };
@@ -50,9 +51,9 @@ pub(super) fn judge(values: &[f64], chain_len: usize, role: Role, workspace: &mu
     }
     let mut worst = Worst::default();
     if is_discrete {
-        worst.check_states(&mut sample)
+        worst.check_states(sample)
     } else {
-        worst.check_continuous(&mut sample)
+        worst.check_continuous(sample)
     }
     match worst {
         Worst { rhat: Some(rhat), ess: Some(ess) } => Finding::Moves { rhat, ess },

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use nalgebra::DMatrix;
 
 use super::autocovariance::{lagged_product, mean_of, variance_of};
-use super::sample::{Sample, Workspace, with_sample};
+use super::sample::{with_chain, with_ranks, with_sample};
 use super::undefined::{Diagnostic, Undefined, require, require_draws, require_probability};
 
 /// The rank-normalised split R-hat: the greater of those of the draws and of their distances from
 /// the median (Vehtari et al. 2021). It needs 4 draws a chain.
 pub fn rhat(chains: &DMatrix<f64>) -> Diagnostic {
-    with_sample(chains, |sample| sample.rhat_and_bulk_ess().0)
+    with_ranks(chains, |sample| sample.rhat_and_bulk_ess().0)
 }
 
 /// The split R-hat of the draws themselves, without ranks.
@@ -50,7 +50,7 @@ pub fn rhat_nested(chains: &DMatrix<f64>, superchains: &[usize]) -> Diagnostic {
 /// The effective sample size of the ranks, which exists whatever the tails. Like every split ESS it
 /// needs 12 draws a chain, and is at most S log10 S for S draws.
 pub fn ess_bulk(chains: &DMatrix<f64>) -> Diagnostic {
-    with_sample(chains, |sample| sample.varying()?.ranks().split().ess())
+    with_ranks(chains, |sample| sample.varying()?.ranks().split().ess())
 }
 
 /// The lesser of the effective sample sizes of the 5% and 95% quantiles.
@@ -86,20 +86,20 @@ pub fn autocorrelation_time(chains: &DMatrix<f64>) -> Diagnostic {
 
 /// The autocorrelations of one chain, from lag 0 to `max_lag` or to the end of the chain.
 pub fn autocorrelation(chain: &[f64], max_lag: usize) -> Diagnostic<Vec<f64>> {
-    let workspace = &mut Workspace::default();
-    let mut sample = Sample::new(chain, chain.len(), workspace)?;
-    let mut centred = sample.varying()?.scaled().whole();
-    // From the longest lag down, so that one transform yields them all.
-    let lags = (0..=max_lag.min(chain.len() - 1)).rev();
-    let covariances: Vec<f64> = lags.map(|lag| centred.autocovariance(lag)).collect();
-    Ok(covariances.iter().rev().map(|covariance| covariance / covariances[covariances.len() - 1]).collect())
+    with_chain(chain, |sample| {
+        let mut centred = sample.varying()?.scaled().whole();
+        // From the longest lag down, so that one transform yields them all.
+        let lags = (0..=max_lag.min(chain.len() - 1)).rev();
+        let covariances: Vec<f64> = lags.map(|lag| centred.autocovariance(lag)).collect();
+        Ok(covariances.iter().rev().map(|covariance| covariance / covariances[covariances.len() - 1]).collect())
+    })
 }
 
 /// The energy Bayesian fraction of missing information of one Hamiltonian chain (Betancourt 2016).
 /// Below 0.3, momentum resampling explores the energy levels poorly.
 pub fn ebfmi(energies: &[f64]) -> Diagnostic {
-    let workspace = &mut Workspace::default();
-    let mut sample = Sample::new(energies, energies.len(), workspace)?;
-    let centred = sample.varying()?.scaled().whole().chains[0];
-    Ok(centred.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>() / lagged_product(centred, 0))
+    with_chain(energies, |sample| {
+        let centred = sample.varying()?.scaled().whole().chains[0];
+        Ok(centred.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>() / lagged_product(centred, 0))
+    })
 }

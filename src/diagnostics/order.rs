@@ -17,7 +17,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    /// Sorts finite `values`, which `spread` maps onto 0 to 1 without changing their order.
+    /// Sorts `values`, which `spread` maps onto 0 to 1 without changing their order.
     ///
     /// A radix sort on a grid about a thousand times finer than the number of draws does nearly all
     /// the work. Draws that share a cell are then compared, so any distribution sorts correctly.

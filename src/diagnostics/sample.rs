@@ -31,7 +31,7 @@ impl Workspace {
     }
 }
 
-/// Finite draws, chain after chain.
+/// Draws, chain after chain, none of them NaN. Only ranks and quantiles allow infinite ones.
 pub(super) struct Sample<'a> {
     pub values: &'a [f64],
     pub chain_len: usize,
@@ -49,14 +49,27 @@ pub(super) fn with_sample<T>(
     chains: &DMatrix<f64>,
     function: impl FnOnce(&mut Sample) -> Diagnostic<T>,
 ) -> Diagnostic<T> {
+    with_ranks(chains, |sample| function(sample.finite()?))
+}
+
+/// [`with_sample`] for a function that needs only the order of the draws.
+pub(super) fn with_ranks<T>(
+    chains: &DMatrix<f64>,
+    function: impl FnOnce(&mut Sample) -> Diagnostic<T>,
+) -> Diagnostic<T> {
     function(&mut Sample::new(chains.as_slice(), chains.nrows(), &mut Workspace::default())?)
+}
+
+/// Applies `function` to one chain.
+pub(super) fn with_chain<T>(chain: &[f64], function: impl FnOnce(&mut Sample) -> Diagnostic<T>) -> Diagnostic<T> {
+    function(Sample::new(chain, chain.len(), &mut Workspace::default())?.finite()?)
 }
 
 impl<'a> Sample<'a> {
     pub fn new(values: &'a [f64], chain_len: usize, workspace: &'a mut Workspace) -> Diagnostic<Self> {
         require_draws(values.len(), 1)?;
         require(u32::try_from(values.len()).is_ok(), Undefined::BadArgument("there are over 2^32 draws"))?;
-        require(sum_of(values, |x| x * 0.0) == 0.0, Undefined::NotFinite)?;
+        require(!sum_of(values, f64::abs).is_nan(), Undefined::NotFinite)?;
         let (least, greatest) = (extreme(values, |a, b| a < b), extreme(values, |a, b| a > b));
         let magnitude = least.abs().max(greatest.abs()).clamp(1e-300, 1e300);
         let unit = f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits());
@@ -64,9 +77,14 @@ impl<'a> Sample<'a> {
         Ok(Self { values, chain_len, least, greatest, unit, is_sorted: false, workspace })
     }
 
+    /// The sample, unless a draw is infinite.
+    pub fn finite(&mut self) -> Diagnostic<&mut Self> {
+        require(self.least.is_finite() && self.greatest.is_finite(), Undefined::NotFinite).map(|()| self)
+    }
+
     /// The sample, unless all its draws are equal.
     pub fn varying(&mut self) -> Diagnostic<&mut Self> {
-        require_draws(self.chain_len.max(self.values.len()), 2)?;
+        require_draws(self.values.len(), 2)?;
         require(self.least < self.greatest, Undefined::Constant).map(|()| self)
     }
 
@@ -89,10 +107,14 @@ impl<'a> Sample<'a> {
     }
 
     fn sort(&mut self) {
-        if !std::mem::replace(&mut self.is_sorted, true) {
-            let above_least = self.deviation(self.least);
-            let scale = 1.0 / above_least(self.greatest).max(f64::MIN_POSITIVE);
-            self.workspace.order.sort(self.values, |x| above_least(x) * scale);
+        if std::mem::replace(&mut self.is_sorted, true) {
+            return;
+        }
+        let above_least = self.deviation(self.least);
+        let scale = 1.0 / above_least(self.greatest).max(f64::MIN_POSITIVE);
+        match self.finite().is_ok() {
+            true => self.workspace.order.sort(self.values, |x| above_least(x) * scale),
+            false => self.workspace.order.sort(self.values, |_| 0.0),
         }
     }
 
@@ -113,7 +135,8 @@ impl<'a> Sample<'a> {
         let rank = 1.0 + (self.values.len() - 1) as f64 * probability;
         let [below, above] = [rank.floor(), rank.ceil()].map(|rank| self.order_statistic(rank as usize - 1));
         let between = (1.0 - rank.fract()) * below + rank.fract() * above;
-        between.clamp(below, above)
+        // This also mends the NaN of 0 times infinity.
+        between.max(below).min(above)
     }
 
     fn series(&mut self) -> Series<'_> {
@@ -152,7 +175,7 @@ impl<'a> Sample<'a> {
     pub fn folded_ranks(&mut self) -> Series<'_> {
         let count = self.values.len();
         let median = self.order_statistic((count - 1) / 2).midpoint(self.order_statistic(count / 2));
-        self.score(Some(median))
+        self.score(Some(median).filter(|median| median.is_finite()))
     }
 
     fn score(&mut self, fold_at: Option<f64>) -> Series<'_> {

@@ -13,8 +13,7 @@ use crate::report::{TextTable, listing, significant};
 
 /// The estimates and diagnostics of one scalar or element.
 ///
-/// Where there are no draws, or one is NaN or infinite, the estimates are NaN and the diagnostics
-/// give the reason.
+/// An estimate is NaN only where `mcse_mean` is undefined too, and gives the reason.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SummaryRow {
@@ -40,9 +39,11 @@ impl SummaryRow {
     fn new(name: String, values: &[f64], chain_len: usize, probabilities: &[f64], workspace: &mut Workspace) -> Self {
         let mut sample = Sample::new(values, chain_len, workspace);
         let mut find = |function: &dyn Fn(&mut Sample) -> Diagnostic| function(sample.as_mut().map_err(|why| *why)?);
-        let mean = find(&|sample| Ok(sample.mean())).unwrap_or(f64::NAN);
-        let sd = find(&|sample| sample.sd()).unwrap_or(f64::NAN);
-        let (mcse_mean, ess_tail) = (find(&|sample| sample.mcse_mean()), find(&|sample| sample.ess_tail()));
+        let mean = find(&|sample| Ok(sample.finite()?.mean()))
+            .unwrap_or_else(|_| values.iter().sum::<f64>() / values.len() as f64);
+        let sd = find(&|sample| sample.finite()?.sd()).unwrap_or(f64::NAN);
+        let mcse_mean = find(&|sample| sample.finite()?.mcse_mean());
+        let ess_tail = find(&|sample| sample.finite()?.ess_tail());
         let quantile = |&probability: &f64| find(&|sample| Ok(sample.quantile(probability))).unwrap_or(f64::NAN);
         let quantiles = probabilities.iter().map(quantile).collect();
         let (rhat, ess_bulk) = sample.map_or_else(|why| (Err(why), Err(why)), |mut sample| sample.rhat_and_bulk_ess());

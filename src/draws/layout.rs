@@ -167,7 +167,7 @@ impl Layout {
             return Ok(self.variable(name)?.columns.clone());
         };
         let variable = self.variable(array)?;
-        let column = variable.column(&indices).ok_or_else(|| {
+        let column = parse_indices(indices, ',').and_then(|indices| variable.column(&indices)).ok_or_else(|| {
             let dimensions = &variable.dimensions;
             Error::invalid(format!("there is no `{name}`: `{array}` has dimensions {dimensions:?}, counted from 1"))
         })?;
@@ -252,10 +252,9 @@ pub(super) fn role_by_name(name: &str) -> Role {
     if name.ends_with("__") { Role::Statistic } else { Role::Unknown }
 }
 
-/// `m[1,2]` as `m` and the indices 0 and 1.
-fn split_label(label: &str) -> Option<(&str, Vec<usize>)> {
-    let (name, indices) = label.strip_suffix(']')?.split_once('[')?;
-    Some((name, parse_indices(indices, ',')?))
+/// `m[1,2]` as `m` and `1,2`.
+pub(super) fn split_label(label: &str) -> Option<(&str, &str)> {
+    label.strip_suffix(']')?.split_once('[')
 }
 
 /// Indices that are written from 1, counted from 0.

@@ -181,8 +181,7 @@ impl Draws {
             Error::invalid(format!("chain index {chain} is out of range for {} chains", self.chain_count()))
         })?;
         let values = values.get(columns.start..).unwrap_or_default();
-        let strides = if self.is_empty() || columns.is_empty() { (0, 0) } else { (self.layout.width(), 1) };
-        Ok(DMatrixView::from_slice_with_strides(values, self.chain_len(), columns.len(), strides.0, strides.1))
+        Ok(DMatrixView::from_slice_with_strides(values, self.chain_len(), columns.len(), self.layout.width(), 1))
     }
 
     /// Each draw of a variable in its own shape, without a copy. A vector is one column, and

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::TIDY_INDEX;
 use super::stan::Preamble;
-use crate::draws::layout::parse_indices;
+use crate::draws::layout::{parse_indices, split_label};
 use crate::draws::{LOG_DENSITY, Layout};
 use crate::table::quoted;
 
@@ -88,7 +88,7 @@ struct Found<'a> {
 /// Joins `m[1,2]` or `m.1.2` with the other elements of `m`, in whatever order they come. Columns that
 /// do not fill an array counted from 1 stay scalars under their own names.
 fn gather(names: &[String], columns: impl Iterator<Item = usize>, is_tidy: bool) -> Vec<Found<'_>> {
-    let split = |column: usize| match names[column].strip_suffix(']').and_then(|name| name.split_once('[')) {
+    let split = |column: usize| match split_label(&names[column]) {
         Some((stem, indices)) => (stem, parse_indices(indices, ',')),
         None => match names[column].split_once('.').filter(|_| !is_tidy) {
             Some((stem, indices)) => (stem, parse_indices(indices, '.')),

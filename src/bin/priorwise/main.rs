@@ -1,0 +1,122 @@
+//! The `priorwise` command: summaries and verdicts for files of draws.
+
+mod json;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+use priorwise::diagnostics::{Criteria, Summary, Verdict};
+use priorwise::draws::{CsvReader, Draws};
+use priorwise::{Error, Result};
+
+const NOT_CONVERGED: u8 = 1;
+/// Also what clap exits with for a faulty command line.
+const UNUSABLE: u8 = 2;
+
+/// Summarise and diagnose MCMC draws from priorwise, Stan, R or Python.
+#[derive(Parser)]
+#[command(name = "priorwise", version)]
+enum Command {
+    /// Print the estimates, R-hat and effective sample sizes of each variable
+    Summary {
+        #[command(flatten)]
+        input: Input,
+        /// Print JSON at full precision, with null where a value is undefined
+        #[arg(long)]
+        json: bool,
+        /// The probabilities of the quantiles
+        #[arg(long, value_name = "P,...", value_delimiter = ',', default_values_t = Summary::PROBABILITIES)]
+        quantiles: Vec<f64>,
+    },
+    /// Say whether the draws have converged; exit with 0 if so, 1 if not, and 2 for unusable input
+    Diagnose {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        limits: Limits,
+    },
+}
+
+#[derive(Args)]
+struct Input {
+    /// CSV files of draws, or a folder of chain_1.csv, chain_2.csv and so on
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Keep only this variable or element, such as theta or 'm[1,2]'; repeat it for several
+    #[arg(short, long = "variable", value_name = "NAME")]
+    variables: Vec<String>,
+    /// The run may be unfinished: leave out an unfinished row, and cut the chains to the shortest
+    #[arg(long)]
+    partial: bool,
+}
+
+impl Input {
+    fn read_all(&self) -> Result<Draws> {
+        CsvReader::default().partial(self.partial).read(&self.files)
+    }
+
+    fn read_selected(&self) -> Result<Draws> {
+        let draws = self.read_all()?;
+        if self.variables.is_empty() { Ok(draws) } else { draws.select(&self.variables) }
+    }
+}
+
+#[derive(Args)]
+struct Limits {
+    /// The most for any R-hat
+    #[arg(long, value_name = "LIMIT", default_value_t = Criteria::default().max_rhat)]
+    max_rhat: f64,
+    /// The least for any bulk or tail effective sample size
+    #[arg(long, value_name = "LIMIT", default_value_t = Criteria::default().min_ess)]
+    min_ess: f64,
+    /// The greatest share of draws from divergent trajectories
+    #[arg(long, value_name = "LIMIT", default_value_t = Criteria::default().max_divergent_share)]
+    max_divergent_share: f64,
+}
+
+impl Limits {
+    fn criteria(&self) -> Result<Criteria> {
+        let &Self { max_rhat, min_ess, max_divergent_share } = self;
+        let criteria = Criteria { max_rhat, min_ess, max_divergent_share };
+        criteria.validate().map(|()| criteria)
+    }
+}
+
+fn main() -> ExitCode {
+    run(Command::parse()).unwrap_or_else(|error| {
+        // If the error cannot be shown either, the exit status still tells.
+        let _ = writeln!(io::stderr(), "error: {error}");
+        UNUSABLE.into()
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Summary { input, json, quantiles } => {
+            let draws = input.read_all()?;
+            let summary = match input.variables.is_empty() {
+                true => Summary::of(&draws, &quantiles)?,
+                false => Summary::of_named(&draws, &input.variables, &quantiles)?,
+            };
+            print(|out| if json { json::write(out, &draws, &summary) } else { write!(out, "{summary}") })?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Diagnose { input, limits } => {
+            let criteria = limits.criteria()?;
+            let verdict = Verdict::of(&input.read_selected()?, &criteria);
+            print(|out| write!(out, "{verdict}"))?;
+            Ok(if verdict.is_converged() { ExitCode::SUCCESS } else { NOT_CONVERGED.into() })
+        }
+    }
+}
+
+/// Prints what `text` writes, and a line end. A reader that has seen enough and left is no error.
+fn print(text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match text(&mut out).and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::Io { path: "standard output".into(), cause }),
+        _ => Ok(()),
+    }
+}

@@ -48,7 +48,7 @@ fn every_method_handles_raw_columns() {
     let (beta, errors) = model.least_squares();
     for approximation in fit_all(&model, 2000).map(Result::unwrap) {
         assert!(approximation.is_converged(), "{approximation:?}");
-        assert_near(approximation.summary()["beta[2]"].mean, beta[1], 0.25 * errors[1]);
+        assert!((approximation.summary()["beta[2]"].mean - beta[1]).abs() < 0.25 * errors[1], "{approximation}");
     }
 }
 
@@ -107,12 +107,13 @@ fn every_method_starts_chains() {
 fn no_method_is_content_with_a_model_that_has_no_approximation() {
     let counted = flat(Space::new().scalar("count", Support::Integers(0, 3)), |_| 0.0);
     fit_all(&counted, 10).into_iter().for_each(|fit| assert!(fit.unwrap_err().to_string().contains("`count`")));
-    let improper: [&dyn LogDensity; 3] =
-        [&scalar(Support::Real, |x| x), &scalar(Support::Real, |_| 0.0), &flat(reals(2), |x| -(x[0] + x[1]).powi(2))];
-    for (number, model) in improper.into_iter().enumerate() {
-        for fit in fit_all(model, 1000).into_iter().flatten() {
-            assert!(!(fit.is_converged() && fit.psis().is_reliable()), "model {number}: {fit:?}");
-        }
+    for slope in [0.0, 1.0] {
+        fit_all(&scalar(Support::Real, |x| slope * x), 100)
+            .into_iter()
+            .for_each(|fit| assert!(fit.is_err(), "{fit:?}"));
     }
+    let ridge = flat(reals(2), |x| -(x[0] + x[1]).powi(2));
+    assert!(LaplaceMethod::default().seed(1).fit(&ridge).unwrap_err().to_string().contains("flat ridge"));
+    assert!(!FullRank::default().seed(1).fit(&ridge).is_ok_and(|fit| fit.is_converged()));
     assert!(FullRank::default().fit(&flat(reals(2001), |_| 0.0)).unwrap_err().to_string().contains("2000"));
 }

@@ -10,7 +10,7 @@ use super::{Objective, rounding};
 
 const MOST_PASSES: usize = 5;
 /// A direction this many times longer than the axes is flat to working precision.
-const LONGEST_DIRECTION: f64 = 1e8;
+const LONGEST_DIRECTION: f64 = 1e7;
 /// The curvatures that a smooth peak shows at distances set by [`reach`].
 const WELL_SCALED: std::ops::Range<f64> = 0.02..20.0;
 
@@ -76,6 +76,18 @@ impl Frame {
         });
     }
 
+    /// Gives `length` to each direction that is flat to working precision, and returns one of them.
+    pub fn shorten_flat_directions(&mut self, length: f64) -> Option<usize> {
+        let directions = self.rotation.as_mut()?.column_iter_mut().enumerate();
+        directions.filter(|(_, direction)| direction.amax() > LONGEST_DIRECTION).fold(
+            None,
+            |_, (index, mut direction)| {
+                direction *= length / direction.amax();
+                Some(index)
+            },
+        )
+    }
+
     /// Turns and stretches the frame until the curvature is the identity, if it can be.
     pub fn whiten(&mut self, objective: &mut dyn Objective, value: f64) -> Curvature {
         let size = self.axes.len();
@@ -86,6 +98,11 @@ impl Frame {
             if eigenvalues.iter().all(|eigenvalue| WELL_SCALED.contains(eigenvalue)) {
                 let Some(root) = inverse_root(curvature) else { break };
                 self.rotate(root);
+                // Second differences of values are coarse enough to be worth taking again.
+                if !objective.has_exact_gradient() && eigenvalues.min() < 0.2 {
+                    let Some(root) = inverse_root(self.view(objective).curvature(value)) else { break };
+                    self.rotate(root);
+                }
                 return Curvature::Whitened;
             }
             let mut view = self.view(objective);
@@ -101,8 +118,8 @@ impl Frame {
             self.rotate(eigenvectors);
             let (weakest, least) = eigenvalues.argmin();
             verdict = if least < WELL_SCALED.start { Curvature::Lacking(weakest) } else { Curvature::Unknown };
-            if self.rotation.as_ref().is_some_and(|rotation| rotation.amax() > LONGEST_DIRECTION) {
-                break;
+            if let Some(flat) = self.shorten_flat_directions(2.0 * LONGEST_DIRECTION) {
+                return Curvature::Lacking(flat);
             }
         }
         verdict

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 
 use super::line_search::{self, Trial};
+use super::probe::{negligible, reach};
 use super::{Objective, add_scaled, dot, largest, rounding};
 use crate::error::{InferenceError, Result};
 
@@ -137,6 +138,20 @@ impl Lbfgs {
     /// The steps taken.
     pub fn iterations(&self) -> usize {
         self.iterations
+    }
+
+    /// Measures the diagonal afresh along each axis. The secants can leave a coordinate with so small
+    /// a scale that the ascent takes a ridge for the top.
+    pub(crate) fn rescale(&mut self, objective: &mut dyn Objective) {
+        self.trial.copy_from_slice(&self.position);
+        for (index, variance) in self.diagonal.iter_mut().enumerate() {
+            let mut rise = |distance: f64| {
+                self.trial[index] = self.position[index] + distance;
+                objective.value(&self.trial) - self.value
+            };
+            *variance = reach(&mut rise, variance.sqrt(), negligible(self.value)).reach.powi(2);
+            self.trial[index] = self.position[index];
+        }
     }
 
     /// The maximum of the present quadratic model.

@@ -274,11 +274,17 @@ fn status(
     space: &Space,
     evaluator: &mut dyn Evaluator,
 ) -> OptimumStatus {
+    let names = |mut coordinates: Vec<usize>| {
+        coordinates.sort_unstable();
+        let mut names: Vec<String> = coordinates.into_iter().map(|index| space.coordinate_label(index)).collect();
+        names.dedup();
+        names
+    };
     let (mut bounded, mut infinite, mut flat) = (Vec::new(), Vec::new(), Vec::new());
     match verdict {
         Verdict::IterationLimit => return OptimumStatus::IterationLimit,
         Verdict::Stalled => return OptimumStatus::Stalled,
-        Verdict::AtInfinity(coordinates) => infinite = coordinates,
+        Verdict::AtInfinity(coordinates) => return OptimumStatus::AtInfinity(names(coordinates)),
         Verdict::Flat(coordinates) => flat = coordinates,
         Verdict::Peak => {}
     }
@@ -301,12 +307,6 @@ fn status(
             Terrain::Level | Terrain::Peak => flat.push(coordinate),
         }
     }
-    let names = |mut coordinates: Vec<usize>| {
-        coordinates.sort_unstable();
-        let mut names: Vec<String> = coordinates.into_iter().map(|index| space.coordinate_label(index)).collect();
-        names.dedup();
-        names
-    };
     if !infinite.is_empty() {
         OptimumStatus::AtInfinity(names(infinite))
     } else if !flat.is_empty() {

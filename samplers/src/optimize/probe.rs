@@ -6,6 +6,8 @@ use super::rounding;
 const LONGEST_REACH: f64 = 1e40;
 /// Past this distance, every transformed coordinate has overflowed or reached its bound.
 const LONGEST_WALK: f64 = 1500.0;
+/// A logarithm or logit beyond this is within 1e-7 of a bound, or beyond 1e7.
+pub(super) const FAR_OUT: f64 = 16.0;
 
 /// A change in a log density at `value` that means nothing.
 pub(super) fn negligible(value: f64) -> f64 {
@@ -76,13 +78,13 @@ pub(super) fn reach(rise: &mut dyn FnMut(f64) -> f64, guess: f64, negligible: f6
 
 /// Walks both ways along a coordinate that is a logarithm or a logit. Near a bound the gradient
 /// vanishes whether or not the optimum is there, and only steps of order 1 can tell.
-pub(super) fn walk(rise: &mut dyn FnMut(f64) -> f64, negligible: f64) -> Probe {
+pub(super) fn walk(rise: &mut dyn FnMut(f64) -> f64, origin: f64, negligible: f64) -> Probe {
     let mut best = (0.0, 0.0);
     let [down, up] = [-1.0, 1.0].map(|sign: f64| {
-        let (mut distance, mut latest, mut last_gain) = (0.0_f64, 0.0, -rise(-sign).max(-1.0));
+        let (mut distance, mut latest) = (0.0_f64, 0.0);
         while distance < LONGEST_WALK {
-            distance += if latest > 0.0 { (distance / 16.0).max(1.0) } else { (distance / 64.0).max(1.0) };
-            let change = rise(sign * distance);
+            let further = distance + (distance / 64.0).max(1.0);
+            let change = rise(sign * further);
             if !change.is_finite() {
                 break;
             }
@@ -90,13 +92,14 @@ pub(super) fn walk(rise: &mut dyn FnMut(f64) -> f64, negligible: f64) -> Probe {
                 return Terrain::Peak;
             }
             if change > best.1 + 1e-4 * negligible {
-                best = (sign * distance, change);
+                best = (sign * further, change);
             }
-            (last_gain, latest) = (change - latest, change);
+            (distance, latest) = (further, change);
         }
-        match last_gain > 1e-3 {
-            true if distance == 1.0 => Terrain::Peak,
-            true => Terrain::Unbounded,
+        // Beside a bound the natural values are coarse, so the last slope is taken over some way.
+        match latest - rise(sign * (distance - 4.0)) > 1e-2 {
+            true if sign * origin + distance > FAR_OUT => Terrain::Unbounded,
+            true => Terrain::Peak,
             false => Terrain::Open(sign),
         }
     });

@@ -7,7 +7,7 @@
 use nalgebra::DMatrix;
 
 use super::frame::{Curvature, Frame};
-use super::probe::{Terrain, negligible, reach, walk};
+use super::probe::{FAR_OUT, Terrain, negligible, reach, walk};
 use super::{Goal, Lbfgs, Objective, Stop, largest};
 
 const MOST_ROUNDS: usize = 40;
@@ -17,8 +17,6 @@ const MOST_IDLE_ROUNDS: usize = 3;
 pub(super) const ROUND_ITERATIONS: usize = 500;
 /// Looking along every axis takes quadratic time, so past this many it is done only near bounds.
 const MOST_PROBED: usize = 5000;
-/// A logarithm or logit beyond this is within 1e-7 of a bound, or beyond 1e7.
-const FAR_OUT: f64 = 16.0;
 
 /// The kind of point reached. Lists hold unconstrained coordinates.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +65,10 @@ impl Summit<'_> {
             }
             let is_measured = (1..=self.curvature_limit).contains(&frame.axes.len());
             let curvature = if is_measured { frame.whiten(objective, self.value) } else { Curvature::Unknown };
-            let (stop, distance) = self.climb(objective, &frame, curvature == Curvature::Whitened);
+            // Noise in the gradient would carry the ascent far along a flat direction.
+            let mut cautious = frame.clone();
+            cautious.shorten_flat_directions(1.0);
+            let (stop, distance) = self.climb(objective, &cautious, curvature == Curvature::Whitened);
             has_run_long = true;
             if self.value - before > negligible(before) {
                 continue;
@@ -115,7 +116,7 @@ impl Summit<'_> {
                 self.position[index] = origin + distance;
                 objective.value(&self.position) - value
             };
-            let walked = is_transformed.then(|| walk(&mut rise, negligible(value)));
+            let walked = is_transformed.then(|| walk(&mut rise, origin, negligible(value)));
             let probe = walked
                 .filter(|walked| walked.terrain != Terrain::Peak || walked.best.1 > 0.0)
                 .unwrap_or_else(|| reach(&mut rise, self.scales[index], negligible(value)));
@@ -180,7 +181,7 @@ impl Summit<'_> {
     fn follow(&mut self, objective: &mut dyn Objective, frame: Frame, direction: usize) -> Option<Verdict> {
         let size = frame.axes.len();
         let mut view = frame.view(objective);
-        let [behind, ahead] = [-1.0, 1.0].map(|distance| {
+        let mut ridge_at = |distance: f64| {
             let mut across = |local: &[f64], gradient: &mut [f64]| {
                 let value = view.gradient(local, gradient);
                 gradient[direction] = 0.0;
@@ -190,7 +191,8 @@ impl Summit<'_> {
             let Ok(mut ascent) = Lbfgs::new(&mut across, start) else { return (f64::NEG_INFINITY, Vec::new()) };
             ascent.maximise(&mut across, Goal { iterations: ROUND_ITERATIONS, ..Goal::default() });
             (ascent.value() - self.value, frame.position(ascent.position()))
-        });
+        };
+        let (behind, ahead) = (ridge_at(-1.0), ridge_at(1.0));
         let level = 100.0 * negligible(self.value);
         let (worse, better) = if behind.0 < ahead.0 { (behind, ahead) } else { (ahead, behind) };
         if better.0 > level {
@@ -198,9 +200,15 @@ impl Summit<'_> {
             return None;
         }
         let loadings = frame.rotation.as_ref()?.column(direction);
+        // Far out on a plateau the ridge is level both ways, and falls only back near the origin.
+        let offsets =
+            frame.axes.iter().zip(loadings.iter()).map(|(&(index, scale), share)| frame.centre[index] / scale * share);
+        let out = offsets.sum::<f64>() / loadings.norm_squared();
+        let is_ridge =
+            worse.0 >= -level && !(out.abs() > 1.0 && ridge_at(-out).0 < -level && ridge_at(out).0 >= -level);
         let involved = frame.axes.iter().zip(loadings.iter()).filter(|(_, share)| share.abs() > 1e-2 * loadings.amax());
         let involved = involved.map(|(axis, _)| axis.0).collect();
-        Some(match (worse.0 >= -level, better.0 >= -level) {
+        Some(match (is_ridge, better.0 >= -level) {
             (true, _) => Verdict::Flat(involved),
             (false, true) => Verdict::AtInfinity(involved),
             (false, false) => Verdict::Peak,

@@ -10,7 +10,7 @@ use super::design::Design;
 use super::pool::Pool;
 use super::{ApproximationStatus, Gaussian, Settings};
 use crate::error::{InferenceError, Result};
-use crate::evaluator::Point;
+use crate::evaluator::{Point, Weights};
 use crate::optimize::{Goal, Stop};
 use crate::random::Stream;
 
@@ -21,6 +21,9 @@ const UNCORRELATED_UP_TO: usize = 1024;
 const MOST_PAIRS: usize = 1 << 16;
 /// The numbers that one set of draws may hold.
 const MOST_NUMBERS: usize = 1 << 25;
+/// The steps on one set of draws are limited to this many pairs in all, or else to `FEWEST_STEPS`.
+const PAIRS_PER_CLIMB: usize = 1 << 18;
+const FEWEST_STEPS: usize = 40;
 const MOST_SHRINKS: usize = 200;
 /// No proper posterior has its bulk beyond this.
 const LARGEST_VALUE: f64 = 1e100;
@@ -55,11 +58,12 @@ pub(super) fn grow(
     // The largest of many errors is this many times a typical one. What is returned has been fitted
     // to the larger set, so its own error is under half of the discrepancy.
     let allowed = settings.tolerance * (1.0 + 2.0 * (dimension as f64).ln()).sqrt();
-    let goal = Goal { tolerance: (allowed / 4.0).powi(2) / 2.0, confirmations: 0, iterations: settings.iterations };
+    let tolerance = (allowed / 4.0).powi(2) / 2.0;
     loop {
         family.redraw(Design::new(dimension, pairs, rng));
         let (discrepancy, has_shrunk) = shrink_until_finite(family)?;
-        let stop = family.climb(goal, history);
+        let iterations = settings.iterations.min((PAIRS_PER_CLIMB / pairs).max(FEWEST_STEPS));
+        let stop = family.climb(Goal { tolerance, confirmations: 0, iterations }, history);
         check_proper(&family.gaussian(), pool)?;
         let is_last = pairs >= MOST_PAIRS || pairs * GROWTH * dimension > MOST_NUMBERS;
         let is_enough = is_last || pairs >= dimension.clamp(FEWEST_FINAL_PAIRS, UNCORRELATED_UP_TO);
@@ -91,15 +95,27 @@ pub(super) fn shrink_until_finite(family: &mut dyn Family) -> Result<(f64, bool)
     ))
 }
 
-/// Refuses an approximation that has drifted or spread without limit.
+/// Refuses an approximation that has drifted or spread without limit, or whose widest coordinate
+/// can go on for ever with no fall in the density.
 pub(super) fn check_proper(gaussian: &Gaussian, pool: &Pool) -> Result<()> {
-    let mut point = Point::zeros(pool.space);
-    gaussian.place(&vec![1.0; pool.space.dimension()], &mut point.unconstrained);
+    let (space, means) = (pool.space, gaussian.means());
+    let mut point = Point::zeros(space);
+    gaussian.place(&vec![1.0; means.len()], &mut point.unconstrained);
     pool.with(|evaluator| evaluator.constrain(&point.unconstrained, &mut point.natural));
     let is_wild = |value: &f64| value.is_nan() || value.abs() > LARGEST_VALUE;
-    let natural = || point.natural.iter().position(is_wild).and_then(|index| pool.space.labels().nth(index));
-    match point.unconstrained.iter().position(is_wild).map(|index| pool.space.coordinate_label(index)).or_else(natural)
-    {
+    let endless = || {
+        let width = |index: &usize| (point.unconstrained[*index] - means[*index]).abs();
+        let widest = (0..means.len()).max_by(|a, b| width(a).total_cmp(&width(b)))?;
+        let [centre, below, above] = [0.0, -LARGEST_VALUE, LARGEST_VALUE].map(|distance| {
+            let mut position = means.to_vec();
+            position[widest] += distance;
+            pool.with(|evaluator| evaluator.log_density(&position, Weights::POSTERIOR))
+        });
+        [below, above].iter().any(|far| far.is_finite() && far - centre > -1e-3).then_some(widest)
+    };
+    let coordinate = point.unconstrained.iter().position(is_wild).or_else(endless);
+    let element = || point.natural.iter().position(is_wild).and_then(|index| space.labels().nth(index));
+    match coordinate.map(|index| space.coordinate_label(index)).or_else(element) {
         Some(name) => Err(InferenceError::Improper(format!("the approximation of `{name}` grows without limit"))),
         None => Ok(()),
     }

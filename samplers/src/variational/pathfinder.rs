@@ -25,6 +25,9 @@ const ELBO_PAIRS: usize = 4;
 const OVERSAMPLING: usize = 2;
 /// A path whose ELBO is this far below the best, and 1 more for each dimension, gets no draws.
 const HOPELESS: f64 = 20.0;
+/// Up to this dimension, the end of a path is checked by measuring the scale of each coordinate.
+const RESCALED_UP_TO: usize = 200;
+const MOST_RESCALINGS: usize = 5;
 
 struct Path {
     gaussian: Gaussian,
@@ -98,14 +101,29 @@ fn follow(
         }
     };
     let mut next = 1;
-    let goal = Goal { tolerance: 1e-9, iterations, ..Goal::default() };
-    let stop = ascent.maximise_watched(&mut target, goal, &mut |ascent| {
-        if ascent.iterations() >= next {
-            next += 1 + next / 12;
-            consider(ascent);
+    let mut climb = |ascent: &mut Lbfgs, target: &mut Target| {
+        let goal = Goal { tolerance: 1e-9, iterations: iterations - ascent.iterations(), ..Goal::default() };
+        let stop = ascent.maximise_watched(target, goal, &mut |ascent| {
+            if ascent.iterations() >= next {
+                next += 1 + next / 12;
+                consider(ascent);
+            }
+        });
+        consider(ascent);
+        stop
+    };
+    let mut stop = climb(&mut ascent, &mut target);
+    for _ in 0..MOST_RESCALINGS {
+        let before = ascent.value();
+        if dimension > RESCALED_UP_TO || stop == Stop::IterationLimit {
+            break;
         }
-    });
-    consider(&ascent);
+        ascent.rescale(&mut target);
+        stop = climb(&mut ascent, &mut target);
+        if ascent.value() - before < 1e-6 {
+            break;
+        }
+    }
     let message = "no Gaussian on Pathfinder's paths has a finite ELBO; declare tighter supports, or use a sampler";
     let (gaussian, elbo, steps) = best.ok_or_else(|| InferenceError::Numerical(message.into()))?;
     history.truncate(steps);

@@ -49,3 +49,12 @@ fn check_columns(what: &str, columns: usize, expected: usize) -> Result<()> {
     }
     Err(Error::invalid(format!("{what} have {columns} columns, but the prior calls for {expected}")))
 }
+
+/// Checks that a named sum, which is 0 for fewer than `least` observations, fits their `count`.
+fn check_summary(what: &str, sum: f64, count: u64, least: u64) -> Result<()> {
+    if sum == 0.0 || count >= least {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!("{what} must be 0 for a count of {count}")))
+    }
+}

@@ -287,6 +287,7 @@ where
         super::check_columns("the data", mean.len(), self.likelihood.mean.len())?;
         Domain::Real.check_all(mean, "the mean")?;
         self.likelihood.root.add_products(products, "the sums of products")?;
+        super::check_summary("the sums of products", products.amax(), count, 2)?;
         self.likelihood.pool(count as f64, mean);
         self.after_summary()
     }

@@ -275,6 +275,7 @@ impl<P: NormalPrior> Conjugate<Sample<P>> {
     pub fn observe_summary(mut self, count: u64, mean: f64, squares: f64) -> Result<Self> {
         Domain::Real.check(mean, "the mean")?;
         Domain::NonNegative.check(squares, "the sum of squares")?;
+        super::check_summary("the sum of squares", squares, count, 2)?;
         self.likelihood.pool(count as f64, mean, squares)?;
         self.after_summary()
     }

@@ -191,6 +191,7 @@ impl LinearRegression {
     /// condition number, so prefer [`observe`](Self::observe) where the rows are at hand.
     pub fn observe_summary(mut self, count: u64, cross_products: &DMatrix<f64>) -> Result<Self> {
         self.likelihood.root.add_products(cross_products, "the cross products")?;
+        super::check_summary("the cross products", cross_products.amax(), count, 1)?;
         self.likelihood.count += count as f64;
         self.after_summary()
     }

@@ -32,7 +32,8 @@ impl Family<1> for HalfNormalFamily {
     }
 
     fn log_survival<T: Real>(x: T, [scale]: [T; 1]) -> Option<T> {
-        Some((-x / scale).normal_log_cdf() + LN_2)
+        let z = x / scale;
+        Some(z.less(1.0).select((-(z * FRAC_1_SQRT_2).erf()).ln_1p(), (-z).normal_log_cdf() + LN_2))
     }
 
     fn draw<R: Rng + ?Sized>([scale]: [f64; 1], rng: &mut R) -> f64 {

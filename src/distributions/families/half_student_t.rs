@@ -31,7 +31,7 @@ impl Family<2> for HalfStudentTFamily {
     }
 
     fn log_survival<T: Real>(x: T, [dof, scale]: [T; 2]) -> Option<T> {
-        Some((-x / scale).student_log_cdf(dof) + LN_2)
+        Some((dof.ln() - (x / scale).ln() * 2.0).beta_log_cdf(dof * 0.5, 0.5))
     }
 
     fn draw<R: Rng + ?Sized>([dof, scale]: [f64; 2], rng: &mut R) -> f64 {

@@ -27,7 +27,7 @@ impl Family<2> for WeibullFamily {
     }
 
     fn log_cdf<T: Real>(x: T, [shape, scale]: [T; 2]) -> Option<T> {
-        GumbelFamily::log_survival(shape * (scale.ln() - x.ln()), [0.0.into(), 1.0.into()])
+        GumbelFamily::log_survival(-shape * (x / scale).ln(), [0.0.into(), 1.0.into()])
     }
 
     fn log_survival<T: Real>(x: T, [shape, scale]: [T; 2]) -> Option<T> {

@@ -1,3 +1,45 @@
-//! Benchmarks.
+//! Densities, tails, quantiles, draws and conjugate updates.
 
-fn main() {}
+use std::hint::black_box;
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use priorwise::Stream;
+use priorwise::conjugate::{LinearRegression, MultivariateNormalInverseGamma};
+use priorwise::distributions::{Beta, Family, Gamma, Normal, Poisson, StudentT, Univariate};
+use priorwise::nalgebra::DMatrix;
+use priorwise::rand::{RngExt, SeedableRng};
+
+fn family<F: Family<N>, const N: usize>(criterion: &mut Criterion, distribution: priorwise::Result<Univariate<F, N>>) {
+    let distribution = distribution.unwrap();
+    let (x, mut rng) = (distribution.quantile(0.3), Stream::seed_from_u64(1));
+    let mut group = criterion.benchmark_group(distribution.to_string());
+    group.bench_function("log density", |bencher| bencher.iter(|| black_box(distribution).log_density(black_box(x))));
+    group.bench_function("log CDF", |bencher| bencher.iter(|| black_box(distribution).log_cdf(black_box(x))));
+    group.bench_function("quantile", |bencher| bencher.iter(|| black_box(distribution).quantile(black_box(0.3))));
+    group.bench_function("draw", |bencher| bencher.iter(|| black_box(distribution).draw(&mut rng)));
+}
+
+fn univariate(criterion: &mut Criterion) {
+    family(criterion, Normal::new(0.0, 1.0));
+    family(criterion, StudentT::new(4.0, 0.0, 1.0));
+    family(criterion, Gamma::new(3.0, 2.0));
+    family(criterion, Beta::new(1e5, 1e7));
+    family(criterion, Poisson::new(30.0));
+
+    let tail = Normal::new(0.0, 1.0).and_then(|normal| normal.truncated(40.0, f64::INFINITY)).unwrap();
+    let mut rng = Stream::seed_from_u64(1);
+    criterion.bench_function("normal above 40/draw", |bencher| bencher.iter(|| tail.draw(&mut rng)));
+}
+
+fn regression(criterion: &mut Criterion) {
+    let mut rng = Stream::seed_from_u64(1);
+    let predictors = DMatrix::from_fn(10_000, 10, |_, _| rng.random());
+    let responses: Vec<f64> = rng.random_iter().take(10_000).collect();
+    let prior = MultivariateNormalInverseGamma::new(&[0.0; 10], &DMatrix::identity(10, 10), 1.0, 1.0).unwrap();
+    criterion.bench_function("regression/10,000 rows of 10", |bencher| {
+        bencher.iter(|| LinearRegression::new(prior.clone()).observe(&predictors, &responses));
+    });
+}
+
+criterion_group!(benches, univariate, regression);
+criterion_main!(benches);

@@ -2,6 +2,7 @@
 
 use rand::Rng;
 
+use super::negative_binomial::log_coefficient;
 use super::{BetaFamily, BinomialLogitFamily};
 use crate::distributions::{Domain, Family};
 use crate::math::Real;
@@ -23,7 +24,7 @@ impl Family<3> for BetaBinomialFamily {
 
     #[inline]
     fn log_density<T: Real>(x: T, [trials, alpha, beta]: [T; 3]) -> T {
-        (x + alpha).ln_beta(trials - x + beta) - alpha.ln_beta(beta) + trials.ln_choose(x)
+        log_coefficient(x, alpha) + log_coefficient(trials - x, beta) - log_coefficient(trials, alpha + beta)
     }
 
     fn draw<R: Rng + ?Sized>([trials, alpha, beta]: [f64; 3], rng: &mut R) -> f64 {

@@ -22,7 +22,7 @@ impl Family<2> for BetaGeometricFamily {
 
     #[inline]
     fn log_density<T: Real>(x: T, [alpha, beta]: [T; 2]) -> T {
-        (alpha + 1.0).ln_beta(x + beta) - alpha.ln_beta(beta)
+        log_all_fail(x + 1.0, alpha, beta) + alpha.ln() - (x + beta).ln()
     }
 
     fn log_cdf<T: Real>(x: T, parameters: [T; 2]) -> Option<T> {
@@ -30,7 +30,7 @@ impl Family<2> for BetaGeometricFamily {
     }
 
     fn log_survival<T: Real>(x: T, [alpha, beta]: [T; 2]) -> Option<T> {
-        Some(alpha.ln_beta(x + 1.0 + beta) - alpha.ln_beta(beta))
+        Some(log_all_fail(x + 1.0, alpha, beta))
     }
 
     fn draw<R: Rng + ?Sized>(parameters: [f64; 2], rng: &mut R) -> f64 {
@@ -41,4 +41,12 @@ impl Family<2> for BetaGeometricFamily {
         let mean = beta / (alpha - 1.0).max(0.0);
         (mean, mean * (mean + 1.0) * alpha / (alpha - 2.0).max(0.0))
     }
+}
+
+/// The log probability that so many tries all fail. It is symmetric in `tries` and `alpha`, and its
+/// two terms grow with the one that comes first.
+fn log_all_fail<T: Real>(tries: T, alpha: T, beta: T) -> T {
+    let is_few = tries.less(alpha);
+    let (small, large) = (is_few.select(tries, alpha), is_few.select(alpha, tries));
+    small.ln_beta(large + beta) - small.ln_beta(beta)
 }

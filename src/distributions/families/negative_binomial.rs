@@ -44,6 +44,6 @@ impl Family<2> for NegativeBinomialFamily {
 }
 
 /// `ln(Gamma(x + dispersion) / (Gamma(dispersion) x!))`, precise in the Poisson limit too.
-pub(super) fn log_coefficient<T: Real>(x: T, dispersion: T) -> T {
+pub(crate) fn log_coefficient<T: Real>(x: T, dispersion: T) -> T {
     -dispersion.ln_beta(x + 1.0) - (x + dispersion).ln()
 }

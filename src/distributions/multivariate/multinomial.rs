@@ -4,9 +4,10 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use super::categorical::Categorical;
-use super::dirichlet::{Dirichlet, ln_multivariate_beta};
+use super::dirichlet::Dirichlet;
 use super::outside;
 use crate::distributions::families::BinomialFamily;
+use crate::distributions::families::negative_binomial::log_coefficient;
 use crate::distributions::{Domain, Family};
 use crate::error::Result;
 use crate::math::Real;
@@ -101,8 +102,9 @@ impl DirichletMultinomial {
         if !is_outcome(counts, concentrations.len(), self.trials) {
             return outside(counts);
         }
-        let updated = concentrations.iter().zip(counts).map(|(concentration, count)| concentration + count);
-        ln_multinomial_coefficient(counts) + ln_multivariate_beta(updated) - self.mixing.log_normaliser()
+        let terms =
+            counts.iter().zip(concentrations).map(|(&count, &concentration)| log_coefficient(count, concentration));
+        terms.sum::<f64>() - log_coefficient(self.trials, concentrations.iter().sum())
     }
 
     /// The expected counts.

@@ -1,0 +1,6 @@
+//! Conjugate models, and every back end against them.
+
+mod closed_forms;
+mod controls;
+mod models;
+mod samplers;

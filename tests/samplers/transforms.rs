@@ -5,7 +5,7 @@ use priorwise::rand::RngExt;
 use priorwise::samplers::random::streams;
 use priorwise::{Shape, Space, Support};
 
-const CASES: [(Support, Shape); 13] = [
+const CASES: [(Support, Shape); 14] = [
     (Support::Real, Shape::Vector(2)),
     (Support::Positive, Shape::Scalar),
     (Support::Unit, Shape::Matrix(2, 2)),
@@ -14,6 +14,7 @@ const CASES: [(Support, Shape); 13] = [
     (Support::Interval(-2.0, 5.0), Shape::Vector(3)),
     (Support::Simplex, Shape::Vector(2)),
     (Support::Simplex, Shape::Vector(5)),
+    (Support::SimplexRows(4), Shape::Matrix(3, 4)),
     (Support::Ordered, Shape::Vector(4)),
     (Support::PositiveOrdered, Shape::Vector(4)),
     (Support::CholeskyCorrelation, Shape::Matrix(2, 2)),

@@ -26,6 +26,8 @@ pub enum Support {
     Interval(f64, f64),
     /// A vector of positive numbers that sum to 1. Densities are with respect to all but the last.
     Simplex,
+    /// A matrix with this many columns, each of whose rows is a [`Simplex`](Self::Simplex).
+    SimplexRows(usize),
     /// A strictly increasing vector.
     Ordered,
     /// A strictly increasing vector of positive numbers.
@@ -52,7 +54,7 @@ impl Support {
     /// Whether each element can move without regard to the others.
     pub fn is_elementwise(self) -> bool {
         use Support::*;
-        !matches!(self, Simplex | Ordered | PositiveOrdered | CholeskyCorrelation | CholeskyCovariance)
+        !matches!(self, Simplex | SimplexRows(_) | Ordered | PositiveOrdered | CholeskyCorrelation | CholeskyCovariance)
     }
 
     /// The bounds that every element obeys, infinite where there is none.
@@ -61,7 +63,7 @@ impl Support {
         match self {
             Self::Real | Self::Ordered | Self::CholeskyCovariance => (f64::NEG_INFINITY, f64::INFINITY),
             Self::Positive | Self::PositiveOrdered => (0.0, f64::INFINITY),
-            Self::Unit | Self::Simplex => (0.0, 1.0),
+            Self::Unit | Self::Simplex | Self::SimplexRows(_) => (0.0, 1.0),
             Self::Above(lower) => (lower, f64::INFINITY),
             Self::Below(upper) => (f64::NEG_INFINITY, upper),
             Self::Interval(lower, upper) => (lower, upper),
@@ -75,6 +77,7 @@ impl Support {
         let below_diagonal = || shape.len().saturating_sub(shape.rows()) / 2;
         match self {
             Self::Simplex => shape.len().saturating_sub(1),
+            Self::SimplexRows(_) => shape.len().saturating_sub(shape.rows()),
             Self::CholeskyCorrelation => below_diagonal(),
             Self::CholeskyCovariance => below_diagonal().saturating_add(shape.rows()),
             _ => shape.len(),
@@ -86,6 +89,7 @@ impl Support {
         let above_diagonal = || element % shape.rows() < element / shape.rows();
         match self {
             Self::Simplex => shape.len() == 1,
+            Self::SimplexRows(columns) => columns == 1,
             Self::CholeskyCorrelation => element == 0 || above_diagonal(),
             Self::CholeskyCovariance => above_diagonal(),
             Self::Integers(min, max) => min == max,
@@ -100,7 +104,11 @@ impl Support {
         let is_one = |sum: f64| (sum - 1.0).abs() <= SUM_TOLERANCE;
         match self {
             Self::Integers(..) => values.iter().all(|&x| lower <= x && x <= upper && x.fract() == 0.0),
-            Self::Simplex => values.iter().all(|&x| x > 0.0) && is_one(values.iter().sum()),
+            Self::Simplex | Self::SimplexRows(_) => {
+                let rows = self.simplices(values.len());
+                values.iter().all(|&x| x > 0.0)
+                    && (0..rows).all(|row| is_one(values.iter().skip(row).step_by(rows).sum()))
+            }
             Self::Ordered | Self::PositiveOrdered => inside() && values.is_sorted_by(|a, b| a < b),
             Self::CholeskyCovariance => is_cholesky_factor(values),
             Self::CholeskyCorrelation => {
@@ -110,6 +118,11 @@ impl Support {
             }
             _ => inside(),
         }
+    }
+
+    /// How many simplices, interleaved, make up this many elements of a simplex support.
+    pub(super) fn simplices(self, elements: usize) -> usize {
+        if let Self::SimplexRows(columns) = self { elements / columns.max(1) } else { 1 }
     }
 
     /// Moves values that rounding has put on an open bound to the nearest number inside.
@@ -122,7 +135,9 @@ impl Support {
             // Subnormal distances count as on the bound: their reciprocals overflow.
             if (0.0..f64::MIN_POSITIVE).contains(&(*x - lower)) {
                 *x = lower.next_up().max(lower + f64::MIN_POSITIVE);
-            } else if self != Self::Simplex && (0.0..f64::MIN_POSITIVE).contains(&(upper - *x)) {
+            } else if !matches!(self, Self::Simplex | Self::SimplexRows(_))
+                && (0.0..f64::MIN_POSITIVE).contains(&(upper - *x))
+            {
                 *x = upper.next_down().min(upper - f64::MIN_POSITIVE);
             }
         }
@@ -136,6 +151,8 @@ impl Support {
             (Self::Simplex | Self::Ordered | Self::PositiveOrdered, _) => {
                 Some(format!("{self:?} needs a vector with at least one element, not a {shape}"))
             }
+            (Self::SimplexRows(columns), _) => (columns == 0 || shape != Shape::Matrix(shape.rows(), columns))
+                .then(|| format!("{self:?} needs a matrix with that many columns, and at least one, not a {shape}")),
             (Self::CholeskyCorrelation | Self::CholeskyCovariance, _) => {
                 let square = matches!(shape, Shape::Matrix(rows @ 1.., columns) if rows == columns);
                 (!square).then(|| format!("{self:?} needs a square matrix, not a {shape}"))

@@ -12,7 +12,9 @@ impl Support {
                 natural.copy_from_slice(unconstrained);
                 0.0
             }
-            Self::Simplex => break_stick(unconstrained, natural),
+            Self::Simplex | Self::SimplexRows(_) => {
+                self.sticks(natural.len()).map(|stick| stick.constrain(unconstrained, natural)).sum()
+            }
             Self::Ordered | Self::PositiveOrdered => {
                 let mut lower = self.bounds().0;
                 let elements = unconstrained.iter().zip(natural).map(|(&u, x)| {
@@ -40,11 +42,14 @@ impl Support {
     pub fn unconstrain(self, natural: &[f64], unconstrained: &mut [f64]) {
         match self {
             Self::Real | Self::Integers(..) => unconstrained.copy_from_slice(natural),
-            Self::Simplex => {
-                let mut later = 0.0;
-                for (index, u) in unconstrained.iter_mut().enumerate().rev() {
-                    later += natural[index + 1];
-                    *u = natural[index].ln() - later.ln() + stick_offset(natural.len(), index);
+            Self::Simplex | Self::SimplexRows(_) => {
+                for stick in self.sticks(natural.len()) {
+                    let mut later = 0.0;
+                    for index in (0..stick.breaks).rev() {
+                        later += natural[stick.element(index + 1)];
+                        unconstrained[stick.coordinate(index)] =
+                            natural[stick.element(index)].ln() - later.ln() + stick.offset(index);
+                    }
                 }
             }
             Self::Ordered | Self::PositiveOrdered => {
@@ -77,14 +82,17 @@ impl Support {
         match self {
             Self::Real => gradient.copy_from_slice(natural_gradient),
             Self::Integers(..) => gradient.fill(0.0),
-            Self::Simplex => {
+            Self::Simplex | Self::SimplexRows(_) => {
                 // The log Jacobian is the sum of the logs of all elements.
-                let by_log = |index: usize| natural_gradient[index] * natural[index] + jacobian_weight;
-                let mut later = 0.0;
-                for (index, slope) in gradient.iter_mut().enumerate().rev() {
-                    later += by_log(index + 1);
-                    let share = Split::at(unconstrained[index] - stick_offset(natural.len(), index));
-                    *slope = by_log(index) * share.rest - later * share.part;
+                let by_log = |element: usize| natural_gradient[element] * natural[element] + jacobian_weight;
+                for stick in self.sticks(natural.len()) {
+                    let mut later = 0.0;
+                    for index in (0..stick.breaks).rev() {
+                        later += by_log(stick.element(index + 1));
+                        let share = Split::at(unconstrained[stick.coordinate(index)] - stick.offset(index));
+                        gradient[stick.coordinate(index)] =
+                            by_log(stick.element(index)) * share.rest - later * share.part;
+                    }
                 }
             }
             Self::Ordered | Self::PositiveOrdered => {
@@ -108,6 +116,11 @@ impl Support {
                 }
             }
         }
+    }
+
+    fn sticks(self, elements: usize) -> impl Iterator<Item = Stick> {
+        let rows = self.simplices(elements);
+        (0..rows).map(move |row| Stick { row, rows, breaks: elements / rows - 1 })
     }
 }
 
@@ -167,23 +180,40 @@ fn slopes_of_one(u: f64, (lower, upper): (f64, f64)) -> (f64, f64) {
     }
 }
 
-/// Centres stick breaking, so that the origin maps to the uniform vector.
-fn stick_offset(len: usize, index: usize) -> f64 {
-    ((len - 1 - index) as f64).ln()
+/// One simplex, as a row of a matrix. It is made by stick breaking, under which the coordinates of
+/// a Dirichlet are independent.
+struct Stick {
+    row: usize,
+    rows: usize,
+    breaks: usize,
 }
 
-/// Stick breaking, under which the coordinates of a Dirichlet are independent.
-fn break_stick(unconstrained: &[f64], natural: &mut [f64]) -> f64 {
-    let (mut stick, mut log_stick, mut log_jacobian) = (1.0, 0.0, 0.0);
-    for (index, &u) in unconstrained.iter().enumerate() {
-        let centred = u - stick_offset(natural.len(), index);
-        let share = Split::at(centred);
-        let (log_part, log_rest) = share.logs(centred);
-        natural[index] = stick * share.part;
-        log_jacobian += log_stick + log_part;
-        stick *= share.rest;
-        log_stick += log_rest;
+impl Stick {
+    fn element(&self, index: usize) -> usize {
+        self.row + self.rows * index
     }
-    natural[unconstrained.len()] = stick;
-    log_jacobian + log_stick
+
+    fn coordinate(&self, index: usize) -> usize {
+        self.row * self.breaks + index
+    }
+
+    /// Centres the breaks, so that the origin maps to the uniform vector.
+    fn offset(&self, index: usize) -> f64 {
+        ((self.breaks - index) as f64).ln()
+    }
+
+    fn constrain(&self, unconstrained: &[f64], natural: &mut [f64]) -> f64 {
+        let (mut left, mut log_left, mut log_jacobian) = (1.0, 0.0, 0.0);
+        for index in 0..self.breaks {
+            let centred = unconstrained[self.coordinate(index)] - self.offset(index);
+            let share = Split::at(centred);
+            let (log_part, log_rest) = share.logs(centred);
+            natural[self.element(index)] = left * share.part;
+            log_jacobian += log_left + log_part;
+            left *= share.rest;
+            log_left += log_rest;
+        }
+        natural[self.element(self.breaks)] = left;
+        log_jacobian + log_left
+    }
 }

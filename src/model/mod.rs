@@ -1,8 +1,42 @@
 //! The model builder: write a model once, and get its gradients, conditionals and predictions.
+//!
+//! ```
+//! use priorwise::model::*;
+//! let y = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
+//! let sigma = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
+//! let model = Model::build(|m| {
+//!     let mu = m.param("mu", Normal::new(0.0, 5.0));
+//!     let tau = m.param("tau", HalfCauchy::new(5.0));
+//!     let z = m.params("z", 8, Normal::new(0.0, 1.0));
+//!     let theta = m.record("theta", mu + tau * z);
+//!     m.observe("y", Normal::new(theta, &sigma), &y);
+//! })?;
+//! # Ok::<(), priorwise::Error>(())
+//! ```
+//!
+//! The distributions here take expressions. Those of the same names in
+//! [`distributions`](crate::distributions) take numbers, and share their formulas.
 
+mod builder;
+mod built;
 mod expr;
 mod graph;
+mod law;
+mod observation;
 mod program;
+mod routine;
+mod simulate;
+mod span;
+mod statement;
+mod transform;
+mod view;
 
+pub use builder::Builder;
+pub use built::Model;
 pub use expr::Expr;
 pub use graph::Operation;
+pub use law::*;
+pub use observation::{Observation, Observations};
+pub use priorwise_samplers::Reporting;
+
+pub use crate::math::Real;

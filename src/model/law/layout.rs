@@ -1,0 +1,155 @@
+//! How the shapes of a law's arguments go with the shape of its value.
+//!
+//! A value holds independent events, each with a log density of its own.
+
+use priorwise_samplers::Shape;
+
+use super::{Checked, Kind, Law};
+use crate::model::Expr;
+
+/// What one event is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::model) enum Rank {
+    /// Each element of the value.
+    Element,
+    /// A vector, or each row of a matrix.
+    Row,
+    /// The whole value.
+    Whole,
+}
+
+/// The shapes that an argument may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::model) enum Extent {
+    /// One number, or one for each event.
+    Event,
+    /// One vector, or a matrix with a row for each event.
+    Row,
+    /// One vector of any length.
+    List,
+    /// One square matrix.
+    Square,
+}
+
+/// The length of a vector, or of each row of a matrix.
+pub(super) fn width(shape: Shape) -> usize {
+    if let Shape::Matrix(_, columns) = shape { columns } else { shape.len() }
+}
+
+impl<A> Law<A> {
+    pub fn rank(&self) -> Rank {
+        match self.kind {
+            Kind::Family(_) | Kind::Flat | Kind::PointMass | Kind::Truncated => Rank::Element,
+            Kind::Categorical | Kind::CategoricalLogit | Kind::OrderedLogistic => Rank::Element,
+            Kind::Dirichlet | Kind::Multinomial | Kind::MultivariateNormal => Rank::Row,
+            Kind::Mixture => self.parts.first().map_or(Rank::Element, Self::rank),
+            Kind::Ordered | Kind::HiddenMarkov => Rank::Whole,
+            Kind::Lkj(_) | Kind::Wishart | Kind::InverseWishart | Kind::OuterSquare => Rank::Whole,
+        }
+    }
+
+    /// The shape of the log density of a value of this shape.
+    pub fn events(&self, value: Shape) -> Shape {
+        match (self.rank(), value) {
+            (Rank::Element, _) => value,
+            (Rank::Row, Shape::Matrix(rows, _)) => Shape::Vector(rows),
+            _ => Shape::Scalar,
+        }
+    }
+}
+
+impl Law<Expr> {
+    /// The least shape of a value that the arguments allow.
+    pub fn implied_shape(&self) -> Shape {
+        let shapes = || self.arguments.iter().map(|argument| (argument.extent, argument.value.shape()));
+        let events = shapes().find_map(|argument| match argument {
+            (Extent::Event, shape) if shape != Shape::Scalar => Some(shape),
+            (Extent::Row, Shape::Matrix(rows, _)) => Some(Shape::Vector(rows)),
+            _ => None,
+        });
+        let inner =
+            self.parts.iter().map(Self::implied_shape).max_by_key(|&shape| (shape != Shape::Scalar, shape.len()));
+        let inner = inner.unwrap_or_else(|| match self.kind {
+            Kind::Lkj(size) => Shape::Matrix(size, size),
+            Kind::Wishart | Kind::InverseWishart => self.argument(1).shape(),
+            _ if self.rank() == Rank::Element => Shape::Scalar,
+            _ => shapes()
+                .find(|&(extent, shape)| extent != Extent::Event && shape != Shape::Scalar)
+                .map_or(Shape::Scalar, |(_, shape)| Shape::Vector(width(shape))),
+        });
+        match (self.rank(), events) {
+            (Rank::Element, Some(events)) => events,
+            (Rank::Row, Some(events)) => Shape::Matrix(events.len(), width(inner)),
+            _ => inner,
+        }
+    }
+
+    /// Refuses a value of the wrong form, or parts that cannot be put together.
+    pub(super) fn check_form(&self, value: Shape) -> Checked<()> {
+        let name = self.name();
+        let part_rank = self.parts.first().map(Self::rank);
+        let wanted = match self.kind {
+            Kind::Mixture | Kind::HiddenMarkov if self.parts.is_empty() => {
+                return Err(format!("{name} needs at least one component"));
+            }
+            Kind::Mixture | Kind::HiddenMarkov if self.parts.iter().any(|part| Some(part.rank()) != part_rank) => {
+                return Err(format!("the components of {name} must all be of numbers, or all of vectors"));
+            }
+            Kind::Truncated | Kind::Ordered if part_rank != Some(Rank::Element) => {
+                return Err(format!("{name} is not a distribution of numbers, so it cannot be bounded or ordered"));
+            }
+            Kind::Ordered if !matches!(value, Shape::Vector(1..)) => "a vector with at least one element".into(),
+            Kind::HiddenMarkov if !matches!(self.parts[0].events(value), Shape::Vector(_)) => {
+                "a sequence, with a number or a row for each step".into()
+            }
+            Kind::Lkj(_) | Kind::Wishart | Kind::InverseWishart if value != self.implied_shape() => {
+                format!("a {}", self.implied_shape())
+            }
+            Kind::Lkj(_) | Kind::Wishart | Kind::InverseWishart if !matches!(value, Shape::Matrix(1.., _)) => {
+                "a matrix with at least one row".into()
+            }
+            _ if self.rank() == Rank::Row && (value == Shape::Scalar || width(value) == 0) => {
+                "a vector with at least one element, or a matrix of such rows".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("the value of {name} must be {wanted}, not a {value}"))
+    }
+
+    /// Refuses an argument whose shape does not go with a value of this shape.
+    pub(super) fn check_extent(&self, index: usize, value: Shape) -> Checked<()> {
+        let argument = &self.arguments[index];
+        let (shape, events) = (argument.value.shape(), self.events(value));
+        let size = match self.kind {
+            Kind::Mixture | Kind::HiddenMarkov => self.parts.len(),
+            Kind::Categorical | Kind::CategoricalLogit => width(shape).max(1),
+            _ => width(value),
+        };
+        let mut allowed = match argument.extent {
+            Extent::Event => vec![Shape::Scalar, events],
+            Extent::Row if events == Shape::Scalar => vec![Shape::Vector(size)],
+            Extent::Row => vec![Shape::Vector(size), Shape::Matrix(events.len(), size)],
+            Extent::List => vec![Shape::Vector(shape.len().max(1))],
+            Extent::Square => vec![Shape::Matrix(size, size)],
+        };
+        if argument.extent == Extent::Row && matches!(self.kind, Kind::Dirichlet | Kind::MultivariateNormal) {
+            allowed.insert(0, Shape::Scalar);
+        }
+        if allowed.contains(&shape) {
+            return Ok(());
+        }
+        allowed.dedup();
+        let allowed: Vec<String> = allowed.iter().map(Shape::to_string).collect();
+        let (name, law, allowed) = (argument.name, self.name(), allowed.join(" or a "));
+        Err(format!("`{name}` of {law} is a {shape}, but must be a {allowed} to go with a value that is a {value}"))
+    }
+
+    /// The law of some elements of the value. Its rank is [`Rank::Element`].
+    pub fn of_elements(&self, elements: &[usize]) -> Self {
+        self.map(&mut |argument| match (argument.extent, argument.value.shape()) {
+            (Extent::Event, shape) if shape != Shape::Scalar => argument.value.gather(elements),
+            (Extent::Row, Shape::Matrix(..)) => argument.value.gather_rows(elements),
+            _ => argument.value,
+        })
+    }
+}

@@ -1,0 +1,252 @@
+//! Distributions whose parameters are expressions.
+//!
+//! A [`Law`] is plain data: a kind, its arguments and the laws it is made of. Each of the other
+//! files does one thing with every kind.
+
+mod check;
+mod density;
+mod draw;
+mod families;
+mod hidden_markov;
+mod joint;
+mod layout;
+mod range;
+
+pub(super) use check::{Checks, Probe, Rule, position};
+pub(super) use density::masked;
+pub(super) use draw::Slot;
+pub use families::*;
+pub use joint::*;
+pub(super) use layout::{Extent, Rank};
+pub(super) use range::{Interval, Region, number};
+
+use priorwise_samplers::Shape;
+
+use super::Expr;
+use super::graph::Id;
+use crate::distributions::Domain;
+
+/// A result whose error is a reason, to which the builder adds the variable's name.
+pub(super) type Checked<T> = Result<T, String>;
+
+/// A distribution within a model, from [`Normal::new`] and the like.
+///
+/// Making one never fails. Its faults are reported by [`Model::build`](super::Model::build), with
+/// the name of the variable that it was given to.
+#[derive(Clone)]
+#[must_use = "a distribution does nothing until it is given to `param` or `observe`"]
+pub struct Distribution(pub(super) Law<Expr>);
+
+/// A distribution whose arguments are expressions, nodes of a finished graph, or computed values.
+#[derive(Clone)]
+pub(super) struct Law<A> {
+    pub kind: Kind,
+    pub arguments: Vec<Argument<A>>,
+    pub parts: Vec<Law<A>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Argument<A> {
+    pub name: &'static str,
+    pub value: A,
+    pub extent: Extent,
+    pub rule: Rule,
+}
+
+/// What a law is. Each comment lists the arguments in order, and then the parts.
+#[derive(Clone)]
+pub(super) enum Kind {
+    /// The family's parameters.
+    Family(Formulas),
+    /// Nothing.
+    Flat,
+    /// The value.
+    PointMass,
+    /// The lower and upper bounds, infinite where there is none; the whole distribution.
+    Truncated,
+    /// The distribution of each element.
+    Ordered,
+    /// The weights; the components.
+    Mixture,
+    /// The initial probabilities and the transition matrix; the emission of each state.
+    HiddenMarkov,
+    /// The probabilities.
+    Categorical,
+    /// The logits.
+    CategoricalLogit,
+    /// The predictor and the cutpoints.
+    OrderedLogistic,
+    /// The concentrations.
+    Dirichlet,
+    /// The trials and the probabilities.
+    Multinomial,
+    /// The mean, the covariance if it was given, and its Cholesky factor.
+    MultivariateNormal,
+    /// `eta`. The value is a Cholesky factor of this size.
+    Lkj(usize),
+    /// The degrees of freedom, the scale and its Cholesky factor. The value is a Cholesky factor.
+    Wishart,
+    /// As for `Wishart`.
+    InverseWishart,
+    /// The distribution of a factor `L`. The value is `L L'`.
+    OuterSquare,
+}
+
+impl<A> Law<A> {
+    /// The name in messages.
+    pub fn name(&self) -> &'static str {
+        match &self.kind {
+            Kind::Family(family) => family.name,
+            Kind::Truncated | Kind::Ordered | Kind::OuterSquare => self.parts[0].name(),
+            Kind::Flat => "Flat",
+            Kind::PointMass => "PointMass",
+            Kind::Mixture => "Mixture",
+            Kind::HiddenMarkov => "HiddenMarkov",
+            Kind::Categorical => "Categorical",
+            Kind::CategoricalLogit => "CategoricalLogit",
+            Kind::OrderedLogistic => "OrderedLogistic",
+            Kind::Dirichlet => "Dirichlet",
+            Kind::Multinomial => "Multinomial",
+            Kind::MultivariateNormal => "MultivariateNormal",
+            Kind::Lkj(_) => "Lkj",
+            Kind::Wishart => "Wishart",
+            Kind::InverseWishart => "InverseWishart",
+        }
+    }
+
+    /// The same law with each argument replaced, its own before those of its parts.
+    pub fn map<B>(&self, convert: &mut dyn FnMut(&Argument<A>) -> B) -> Law<B> {
+        let arguments = self.arguments.iter().map(|argument| {
+            let Argument { name, extent, rule, .. } = *argument;
+            Argument { name, value: convert(argument), extent, rule }
+        });
+        let arguments = arguments.collect();
+        Law { kind: self.kind.clone(), arguments, parts: self.parts.iter().map(|part| part.map(convert)).collect() }
+    }
+
+    /// Whether the law or any of its parts is of such a kind.
+    pub fn contains(&self, is_wanted: fn(&Kind) -> bool) -> bool {
+        is_wanted(&self.kind) || self.parts.iter().any(|part| part.contains(is_wanted))
+    }
+}
+
+impl<A: Copy> Law<A> {
+    /// The value of the argument at this position.
+    pub fn argument(&self, index: usize) -> A {
+        self.arguments[index].value
+    }
+
+    /// The Cholesky factor of a law that has one.
+    pub fn factor(&self) -> A {
+        self.argument(self.arguments.len() - 1)
+    }
+}
+
+impl Law<Id> {
+    /// The law as expressions, inside a trace of its graph.
+    pub fn traced(&self) -> Law<Expr> {
+        self.map(&mut |argument| Expr::from_id(argument.value))
+    }
+}
+
+impl Argument<Expr> {
+    /// The argument of a single event, as it would be given for a value without rows.
+    pub fn without_rows(&self) -> Expr {
+        match self.extent {
+            Extent::Event => self.value.at(0),
+            Extent::Row => self.value.slice(..),
+            Extent::List | Extent::Square => self.value,
+        }
+    }
+
+    fn new(name: &'static str, value: Expr, extent: Extent, rule: Rule) -> Self {
+        Self { name, value, extent, rule }
+    }
+
+    /// One number, or one for each event.
+    fn each(name: &'static str, value: Expr, domain: Domain) -> Self {
+        Self::new(name, value, Extent::Event, Rule::Within(domain))
+    }
+}
+
+impl Distribution {
+    fn simple(kind: Kind, arguments: Vec<Argument<Expr>>) -> Self {
+        Self(Law { kind, arguments, parts: Vec::new() })
+    }
+
+    fn composite(kind: Kind, arguments: Vec<Argument<Expr>>, parts: impl IntoIterator<Item = Self>) -> Self {
+        Self(Law { kind, arguments, parts: parts.into_iter().map(|part| part.0).collect() })
+    }
+
+    /// Truncated to `lower` and above. See [`between`](Self::between).
+    pub fn above(self, lower: impl Into<Expr>) -> Self {
+        self.truncated(lower.into(), f64::INFINITY.into())
+    }
+
+    /// Truncated to `upper` and below. See [`between`](Self::between).
+    pub fn below(self, upper: impl Into<Expr>) -> Self {
+        self.truncated(f64::NEG_INFINITY.into(), upper.into())
+    }
+
+    /// Truncated to the values from `lower` to `upper`, both included, which may depend on
+    /// parameters. The density is divided by the probability of that interval, unless it is
+    /// [`Flat`].
+    pub fn between(self, lower: impl Into<Expr>, upper: impl Into<Expr>) -> Self {
+        self.truncated(lower.into(), upper.into())
+    }
+
+    fn truncated(mut self, lower: Expr, upper: Expr) -> Self {
+        match self.0.kind {
+            Kind::Ordered => Self(self.0.parts.remove(0)).truncated(lower, upper).ordered(),
+            Kind::Truncated => {
+                let both = self.0.truncation().within(Interval::of(lower, upper));
+                let [lower, upper] = both.ends();
+                Self(self.0.parts.remove(0)).truncated(lower, upper)
+            }
+            _ => {
+                let bound = |name, value| Argument::new(name, value, Extent::Event, Rule::Extended);
+                Self::composite(Kind::Truncated, vec![bound("lower", lower), bound("upper", upper)], [self])
+            }
+        }
+    }
+
+    /// A vector of independent values from this distribution, given that they rise.
+    ///
+    /// If all elements share one distribution, the density is normalised by `len!`. Otherwise the
+    /// probability of the order has no closed form and is left out, so the model has no prior
+    /// draws or evidence.
+    pub fn ordered(self) -> Self {
+        if matches!(self.0.kind, Kind::Ordered) { self } else { Self::composite(Kind::Ordered, Vec::new(), [self]) }
+    }
+
+    /// The normalised log density of each element of `value`, or of each row if the distribution
+    /// is of vectors. It is minus infinity outside the support, and where a parameter is outside
+    /// its domain.
+    pub fn log_density(&self, value: impl Into<Expr>) -> Expr {
+        self.guarded(value.into(), |value, checks| self.0.log_density_anywhere(value, checks))
+    }
+
+    /// `ln P(X <= value)` for each element.
+    pub fn log_cdf(&self, value: impl Into<Expr>) -> Expr {
+        self.guarded(value.into(), |value, checks| self.0.log_mass(None, Some(value), checks))
+    }
+
+    /// `ln P(X > value)` for each element.
+    pub fn log_survival(&self, value: impl Into<Expr>) -> Expr {
+        self.guarded(value.into(), |value, checks| self.0.log_mass(Some(value), None, checks))
+    }
+
+    fn guarded(&self, value: Expr, formula: impl Fn(Expr, &mut Checks) -> Checked<Expr>) -> Expr {
+        if value.fault().is_some() {
+            return value;
+        }
+        let is_repeated = value.shape() == Shape::Scalar && self.0.rank() == Rank::Element;
+        let value = if is_repeated { value.broadcast(self.0.implied_shape()) } else { value };
+        let mut checks = Checks::default();
+        let checked = self.0.check(value.shape(), &mut checks).and_then(|events| {
+            let result = formula(value, &mut checks)?.broadcast(events);
+            Ok(masked(result, &checks.failures))
+        });
+        checked.unwrap_or_else(Expr::invalid)
+    }
+}

@@ -1,0 +1,77 @@
+//! Data as a model observes them: exact, censored or missing.
+
+use super::Expr;
+
+/// What is known of one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Observation {
+    /// The value itself.
+    Exact(f64),
+    /// Nothing.
+    Missing,
+    /// It is above this, like the lifetime of someone who outlived a study. A count of "5 or
+    /// more" is `Above(4.0)`.
+    Above(f64),
+    /// It is at most this, like a level under a detection limit.
+    AtMost(f64),
+    /// It is above the first, and at most the second.
+    Between(f64, f64),
+}
+
+impl From<Option<f64>> for Observation {
+    fn from(value: Option<f64>) -> Self {
+        value.map_or(Self::Missing, Self::Exact)
+    }
+}
+
+impl Observation {
+    pub(super) fn exact(self) -> Option<f64> {
+        if let Self::Exact(value) = self { Some(value) } else { None }
+    }
+
+    /// The ends of the interval that holds a censored value.
+    pub(super) fn censoring(self) -> Option<[Option<f64>; 2]> {
+        match self {
+            Self::Exact(_) | Self::Missing => None,
+            Self::Above(start) => Some([Some(start), None]),
+            Self::AtMost(end) => Some([None, Some(end)]),
+            Self::Between(start, end) => Some([Some(start), Some(end)]),
+        }
+    }
+}
+
+/// The data of [`Builder::observe`](super::Builder::observe): numbers, integers or booleans in
+/// any form that makes an [`Expr`], or a list of `Option<f64>` or of [`Observation`].
+#[derive(Clone, Debug)]
+pub struct Observations(pub(super) Source);
+
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    Complete(Expr),
+    Rows(Vec<Observation>),
+}
+
+impl<T: Into<Expr>> From<T> for Observations {
+    fn from(data: T) -> Self {
+        Self(Source::Complete(data.into()))
+    }
+}
+
+macro_rules! from_rows {
+    ($($row:ty),*) => {$(
+        from_rows!(@[] &[$row]);
+        from_rows!(@[] &Vec<$row>);
+        from_rows!(@[] Vec<$row>);
+        from_rows!(@[const N: usize] &[$row; N]);
+        from_rows!(@[const N: usize] [$row; N]);
+    )*};
+    (@[$($generics:tt)*] $list:ty) => {
+        impl<$($generics)*> From<$list> for Observations {
+            fn from(rows: $list) -> Self {
+                Self(Source::Rows(rows.iter().copied().map(Observation::from).collect()))
+            }
+        }
+    };
+}
+
+from_rows!(Observation, Option<f64>);

@@ -1,0 +1,177 @@
+//! The hooks of a built model: prior draws, simulated data and the pointwise likelihood.
+
+use fearless_simd::Level;
+use priorwise_samplers::error::Result;
+use priorwise_samplers::hooks::{Pointwise, Prior, Replicator};
+use priorwise_samplers::space::Parameter;
+use priorwise_samplers::{InferenceError, Stream};
+
+use super::Model;
+use super::graph::{FastMap, Id, Op};
+use super::law::{Law, Slot};
+use super::routine::Runner;
+use super::statement::Role;
+
+fn cannot_draw(name: &str) -> impl FnOnce(String) -> InferenceError {
+    move |reason| InferenceError::InvalidModel(format!("`{name}` cannot be drawn: {reason}"))
+}
+
+/// Ancestral sampling: one walk through the graph, which draws each parameter as it is reached.
+pub(super) struct Ancestral<'a> {
+    model: &'a Model,
+    /// Each parameter with its prior, after the nodes that it is the first to need.
+    steps: Vec<(Vec<Id>, &'a Parameter, Law<Slot>)>,
+    offsets: FastMap<Id, usize>,
+    /// The natural vector, and then the value of each node in order.
+    values: Vec<f64>,
+}
+
+impl<'a> Ancestral<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let graph = &model.graph;
+        let priors = model.statements.iter().filter_map(|statement| match statement.role {
+            Role::Parameter(index) => Some((&model.space.parameters()[index], statement.law.as_ref()?)),
+            _ => None,
+        });
+        let (mut offsets, mut values) = (FastMap::default(), vec![0.0; model.space.len()]);
+        let steps = priors.map(|(parameter, law)| {
+            let (mut pending, mut nodes) = (Vec::new(), Vec::new());
+            law.map(&mut |argument| pending.push(argument.value));
+            while let Some(id) = pending.pop() {
+                if offsets.insert(id, offsets.get(&id).copied().unwrap_or_default()).is_none() {
+                    nodes.push(id);
+                    pending.extend_from_slice(graph.node(id).args());
+                }
+            }
+            nodes.sort_unstable();
+            for &id in &nodes {
+                if let Op::Input(offset) = graph.node(id).op {
+                    offsets.insert(id, offset);
+                    continue;
+                }
+                offsets.insert(id, values.len());
+                let end = values.len() + graph.size(id);
+                values.extend_from_slice(graph.values(id).unwrap_or_default());
+                values.resize(end, 0.0);
+            }
+            nodes.retain(|&id| !graph.node(id).args().is_empty());
+            let law =
+                law.map(&mut |argument| Slot { offset: offsets[&argument.value], shape: graph.shape(argument.value) });
+            (nodes, parameter, law)
+        });
+        let steps = steps.collect();
+        Self { model, steps, offsets, values }
+    }
+}
+
+impl Prior for Ancestral<'_> {
+    fn draw(&mut self, rng: &mut Stream, x: &mut [f64]) -> Result<()> {
+        let (graph, level): (_, Level) = (&self.model.graph, self.model.options.level);
+        for (nodes, parameter, law) in &self.steps {
+            for id in nodes {
+                let node = graph.node(*id);
+                let (earlier, result) = self.values.split_at_mut(self.offsets[id]);
+                let args: Vec<&[f64]> =
+                    node.args().iter().map(|arg| &earlier[self.offsets[arg]..][..graph.size(*arg)]).collect();
+                node.op.evaluate(level, &args, &mut result[..node.shape.len()], &mut vec![0.0; node.op.scratch_len()]);
+            }
+            let value = &mut x[parameter.natural.clone()];
+            law.draw(&self.values, parameter.shape, rng, value).map_err(cannot_draw(&parameter.name))?;
+            // Vague priors have much of their mass beyond the range of `f64`.
+            value.iter_mut().for_each(|element| *element = element.clamp(f64::MIN, f64::MAX));
+            parameter.support.nudge_inside(value);
+            self.values[parameter.natural.clone()].copy_from_slice(value);
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct LogLikelihoods<'a> {
+    runner: Runner<'a>,
+    len: usize,
+}
+
+impl<'a> LogLikelihoods<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let routine = &model.natural.pointwise;
+        Self { runner: routine.runner(model), len: routine.len(model) }
+    }
+}
+
+impl Pointwise for LogLikelihoods<'_> {
+    fn observations(&self) -> usize {
+        self.len
+    }
+
+    fn log_likelihoods(&mut self, x: &[f64], pointwise: &mut [f64]) {
+        self.runner.evaluate(x, pointwise);
+    }
+}
+
+/// Draws every element of every outcome, observed or not.
+pub(super) struct Outcomes<'a> {
+    model: &'a Model,
+    arguments: Runner<'a>,
+    values: Vec<f64>,
+    laws: Vec<Law<Slot>>,
+}
+
+impl<'a> Outcomes<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let mut len = 0;
+        let laws = model.outcomes.iter().map(|outcome| {
+            outcome.law.map(&mut |argument| {
+                let shape = model.graph.shape(argument.value);
+                len += shape.len();
+                Slot { offset: len - shape.len(), shape }
+            })
+        });
+        let laws = laws.collect();
+        Self { model, arguments: model.natural.outcome_arguments.runner(model), values: vec![0.0; len], laws }
+    }
+
+    /// Writes the outcomes end to end.
+    pub fn draw(&mut self, x: &[f64], rng: &mut Stream, mut data: &mut [f64]) -> Result<()> {
+        self.arguments.evaluate(x, &mut self.values);
+        self.model.outcomes.iter().zip(&self.laws).try_for_each(|(outcome, law)| {
+            let value = data.split_off_mut(..outcome.shape.len()).unwrap_or_default();
+            law.draw(&self.values, outcome.shape, rng, value).map_err(cannot_draw(&outcome.name))
+        })
+    }
+}
+
+/// Draws of the elements that were observed.
+pub(super) struct Replicas<'a> {
+    outcomes: Outcomes<'a>,
+    all: Vec<f64>,
+    observed: Vec<f64>,
+    /// Where each observed value lies among all elements.
+    positions: Vec<usize>,
+}
+
+impl<'a> Replicas<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let (mut observed, mut positions, mut start) = (Vec::new(), Vec::new(), 0);
+        for outcome in &model.outcomes {
+            observed.extend_from_slice(model.graph.values(outcome.observed).unwrap_or_default());
+            match &outcome.elements {
+                Some(elements) => positions.extend(elements.iter().map(|element| start + element)),
+                None => positions.extend(start..start + outcome.shape.len()),
+            }
+            start += outcome.shape.len();
+        }
+        Self { outcomes: Outcomes::new(model), all: vec![0.0; start], observed, positions }
+    }
+}
+
+impl Replicator for Replicas<'_> {
+    fn observed(&self) -> &[f64] {
+        &self.observed
+    }
+
+    fn replicate(&mut self, x: &[f64], rng: &mut Stream, data: &mut [f64]) -> Result<()> {
+        self.outcomes.draw(x, rng, &mut self.all)?;
+        data.iter_mut().zip(&self.positions).for_each(|(value, &position)| *value = self.all[position]);
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! What a model says, as plain lists over its graph.
+//!
+//! The graph is as it was traced. Its inputs here are the parameters in natural coordinates, each
+//! one node at its offset in the natural vector.
+
+use priorwise_samplers::Shape;
+
+use super::graph::Id;
+use super::law::Law;
+
+/// One term of the log density.
+#[derive(Clone)]
+pub(super) struct Statement {
+    pub name: String,
+    pub role: Role,
+    /// The distribution of `value`. Added terms and censored rows have none.
+    pub law: Option<Law<Id>>,
+    /// A parameter's input node, the observed data, or else the term itself.
+    pub value: Id,
+    /// The log density of each event, right only where `guard` is 0.
+    pub log_density: Id,
+    /// A scalar that is minus infinity where an argument leaves its domain or the value its bounds,
+    /// and otherwise 0. Absent if the declared supports rule that out.
+    pub guard: Option<Id>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// The prior of the parameter at this position in the space.
+    Parameter(usize),
+    /// Exactly observed data.
+    Observed,
+    /// A term added to the log prior.
+    PriorTerm,
+    /// A term added to the log likelihood, or censored data.
+    LikelihoodTerm,
+}
+
+impl Role {
+    pub fn is_prior(self) -> bool {
+        matches!(self, Self::Parameter(_) | Self::PriorTerm)
+    }
+}
+
+/// A variable that can be simulated given the parameters.
+#[derive(Clone)]
+pub(super) struct Outcome {
+    pub name: String,
+    pub shape: Shape,
+    pub law: Law<Id>,
+    /// The values that were observed exactly.
+    pub observed: Id,
+    /// Which elements those are, unless they are all.
+    pub elements: Option<Vec<usize>>,
+}

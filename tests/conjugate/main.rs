@@ -2,5 +2,6 @@
 
 mod closed_forms;
 mod controls;
+mod mean_field;
 mod models;
 mod samplers;

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -156,8 +156,8 @@ def details(runs: list[Run]) -> list[str]:
     return [figure(median(values) if values else math.nan) for values in columns]
 
 
-def least(values: Iterable[float]) -> float:
-    return min(values, default=math.nan)
+def least(values: list[float]) -> float:
+    return math.nan if any(map(math.isnan, values)) else min(values, default=math.nan)
 
 
 def report(posteriors: list[Posterior]) -> None:

@@ -17,6 +17,7 @@ mod nuts;
 pub mod optimize;
 pub mod psis;
 pub mod random;
+pub mod smc;
 pub mod space;
 mod standard;
 pub mod start;

@@ -84,19 +84,25 @@ impl Psis {
 
     /// The indices of `count` draws chosen by weight with systematic resampling, in random order.
     pub fn resample(&self, count: usize, rng: &mut Stream) -> Vec<usize> {
-        let mut chosen = Vec::with_capacity(count);
-        let last = self.log_weights.iter().rposition(|weight| weight.is_finite()).unwrap_or(0);
-        let mut owed = -rng.random::<f64>();
-        for (index, weight) in self.log_weights.iter().enumerate() {
-            owed += count as f64 * weight.exp();
-            while chosen.len() < count && (owed > 0.0 || index == last) {
-                chosen.push(index);
-                owed -= 1.0;
-            }
-        }
+        let mut chosen = resample_systematically(&self.log_weights, count, rng);
         chosen.shuffle(rng);
         chosen
     }
+}
+
+/// Ascending indices of `count` draws, chosen by the logs of weights that sum to 1.
+pub(crate) fn resample_systematically(log_weights: &[f64], count: usize, rng: &mut Stream) -> Vec<usize> {
+    let mut chosen = Vec::with_capacity(count);
+    let last = log_weights.iter().rposition(|weight| weight.is_finite()).unwrap_or(0);
+    let mut owed = -rng.random::<f64>();
+    for (index, weight) in log_weights.iter().enumerate() {
+        owed += count as f64 * weight.exp();
+        while chosen.len() < count && (owed > 0.0 || index == last) {
+            chosen.push(index);
+            owed -= 1.0;
+        }
+    }
+    chosen
 }
 
 /// Replaces the largest of `log_weights`, whose maximum is 0, and returns the fitted shape.

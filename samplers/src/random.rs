@@ -2,6 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+use crate::error::{InferenceError, catch_panic};
 
 /// The generator behind every algorithm: xoshiro256++ (Blackman and Vigna, 2021).
 pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
@@ -14,6 +17,15 @@ pub fn streams(seed: u64) -> impl Iterator<Item = Stream> {
         next.jump();
         Some(next)
     })
+}
+
+/// Does `work` on each item in parallel. The error, or panic, of the first item that has one is
+/// returned, whichever thread finished first.
+pub fn in_parallel<T: Send, R: Send, E: From<InferenceError> + Send>(
+    items: impl IndexedParallelIterator<Item = T>,
+    work: impl Fn(T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    items.with_max_len(1).map(|item| catch_panic(|| work(item))).collect::<Vec<_>>().into_iter().collect()
 }
 
 /// The user's seed, or else a fresh one that is short enough for other tools to read back.

@@ -5,6 +5,7 @@ use rand::RngExt;
 use crate::density::LogDensity;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::{Evaluator, Point, Weights};
+use crate::hooks::Prior;
 use crate::random::Stream;
 use crate::space::{Block, Space, Support};
 
@@ -90,6 +91,25 @@ pub fn dispersed_start(
          declare tighter supports, or give a start",
         first_fault.unwrap_or_default()
     )))
+}
+
+/// The model's draws from its prior, or else an error that says that `method` needs them.
+pub fn require_prior<'a>(model: &'a dyn LogDensity, method: &str) -> Result<Box<dyn Prior + 'a>> {
+    model.prior().ok_or_else(|| {
+        InferenceError::Unsupported(format!(
+            "{method} needs a normalised prior that can be drawn from, and this model's `prior()` gives none; \
+             implement `LogDensity::prior`, or give every parameter of a built model a proper prior"
+        ))
+    })
+}
+
+/// Moves a draw from the prior off any bound that it has rounded onto, and fails if it lies outside.
+pub fn admit_prior_draw(whole: &Block, natural: &mut [f64]) -> Result<()> {
+    natural.iter_mut().for_each(|x| *x = x.clamp(f64::MIN, f64::MAX));
+    whole.nudge_inside(natural);
+    let Some(part) = whole.first_outside(natural) else { return Ok(()) };
+    let (name, values) = (&part.name, preview(&natural[part.natural.clone()]));
+    Err(InferenceError::InvalidModel(format!("the prior drew `{name}` = {values}, outside its support")))
 }
 
 fn random_coordinate(support: Support, radius: f64, rng: &mut Stream) -> f64 {

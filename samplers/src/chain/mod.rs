@@ -4,17 +4,18 @@ mod propriety;
 mod target;
 
 use rand::RngExt;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use target::State;
 pub use target::{Counts, Target};
 
-use crate::adapt::{Window, teach};
+use crate::adapt::{Window, teach, window_ends};
 use crate::error::{InferenceError, Result};
 use crate::evaluator::{Evaluator, Point, Weights};
 use crate::gibbs::{Scan, Sweep};
 use crate::kernel::{Kernel, Stage, Trajectory, Transition, Warmup, decode, encode};
-use crate::random::Stream;
+use crate::random::{Stream, in_parallel};
 use crate::start::{dispersed_start, given_start};
 
 /// A chain in progress, with its own evaluator, kernels and random stream.
@@ -86,6 +87,18 @@ impl<'a> Chain<'a> {
                 tuner.learn(lesson);
             }
         }
+    }
+
+    /// Runs a whole warm-up of chains that have just begun one of this length, pooling as it goes.
+    pub fn warm_up(chains: &mut [Self], iterations: usize) -> Result<()> {
+        let mut warmed = 0;
+        for end in window_ends(iterations) {
+            in_parallel(chains.par_iter_mut(), |chain| (warmed..end).try_for_each(|_| chain.step().map(drop)))?;
+            Self::pool(chains, end == iterations);
+            warmed = end;
+        }
+        chains.iter_mut().for_each(Self::end_warmup);
+        Ok(())
     }
 
     /// Drops the tuners, and keeps their kernels.

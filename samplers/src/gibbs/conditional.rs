@@ -1,7 +1,8 @@
 //! A draw from the user's own exact conditional.
 
 use crate::chain::Target;
-use crate::error::Result;
+use crate::error::{InferenceError, Result};
+use crate::evaluator::Weights;
 use crate::kernel::{Kernel, Sampler, Stage, Transition, Warmup};
 use crate::random::Stream;
 
@@ -20,6 +21,12 @@ impl<F: Fn(&[f64], &mut [f64], &mut Stream) + Send + Sync> Conditional<F> {
 
 impl<F: Fn(&[f64], &mut [f64], &mut Stream) + Send + Sync> Sampler for Conditional<F> {
     fn start(&self, target: &mut Target<'_>, _: Warmup) -> Result<Stage<'_>> {
+        if target.weights() != Weights::POSTERIOR {
+            return Err(InferenceError::Unsupported(format!(
+                "the conditional of `{}` is that of the posterior, and cannot be tempered; use another sampler for it",
+                target.block()
+            )));
+        }
         let values = vec![0.0; target.block().natural_indices().count()];
         Ok(Stage::Fixed(Box::new(ConditionalKernel { draw: &self.draw, values })))
     }

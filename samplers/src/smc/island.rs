@@ -1,0 +1,163 @@
+//! The particles that one chain carries, one after another.
+
+use super::COLDEST;
+use super::moves::Moves;
+use super::weights::log_mean_exp;
+use crate::chain::{Chain, Counts};
+use crate::error::{InferenceError, Result};
+use crate::evaluator::{Point, Weights};
+use crate::gibbs::Sweep;
+use crate::kernel::Warmup;
+use crate::psis::resample_systematically;
+use crate::random::Stream;
+use crate::space::Block;
+use crate::start::{admit_prior_draw, require_prior};
+
+pub(super) struct Island {
+    dimension: usize,
+    /// Unconstrained, end to end.
+    positions: Vec<f64>,
+    pub log_likelihoods: Vec<f64>,
+    /// Minus infinity wherever the likelihood is zero.
+    pub log_weights: Vec<f64>,
+    /// The evaluations that the island's chain does not count.
+    pub counts: Counts,
+    /// The log of the part of the evidence that lies where the model cannot be evaluated.
+    pub log_lost: f64,
+    /// Whether particles lie heaped at the limit of `f64`, short of where their draws were.
+    pub is_heaped: bool,
+    scratch: [Vec<f64>; 2],
+}
+
+impl Island {
+    /// Draws the particles from the prior, and starts a chain on one of them.
+    pub fn settle<'a>(
+        sweep: &'a Sweep<'a>,
+        particles: usize,
+        warmup: Warmup,
+        mut rng: Stream,
+    ) -> Result<(Self, Chain<'a>)> {
+        let mut prior = require_prior(sweep.model(), "tempering")?;
+        let (whole, mut point) = (Block::whole(sweep.space()), Point::zeros(sweep.space()));
+        let (mut evaluator, mut start) = (sweep.evaluator(), None);
+        let (mut positions, mut log_likelihoods, mut counts) = (Vec::new(), Vec::new(), Counts::default());
+        let (mut lost, mut is_heaped, mut probe) = (vec![f64::NEG_INFINITY; particles], false, Vec::new());
+        for lost in &mut lost {
+            point.natural.fill(f64::NAN);
+            prior.draw(&mut rng, &mut point.natural)?;
+            admit_prior_draw(&whole, &mut point.natural)?;
+            evaluator.unconstrain(&point.natural, &mut point.unconstrained);
+            let [log_prior, log_likelihood] = [Weights::tempered(0.0), Weights::LIKELIHOOD]
+                .map(|weights| evaluator.log_density(&point.unconstrained, weights));
+            let is_valid = log_prior.is_finite() && log_likelihood < f64::INFINITY;
+            counts.evaluations += 2;
+            counts.invalid += u64::from(!is_valid);
+            // The kernels' target ends at that limit or goes beyond it, and the particles must agree.
+            let is_rounded = is_valid && is_at_limit(&whole, &point.natural, &mut probe);
+            let is_lost = is_rounded && evaluator.stops_at_rounding();
+            is_heaped |= is_rounded && !is_lost;
+            *lost = if is_lost { log_likelihood } else { *lost };
+            let is_valid = is_valid && !is_lost;
+            if is_valid && start.as_ref().is_none_or(|(best, _)| log_likelihood > *best) {
+                start = Some((log_likelihood, point.natural.clone()));
+            }
+            positions.extend_from_slice(&point.unconstrained);
+            log_likelihoods.push(if is_valid { log_likelihood } else { f64::NEG_INFINITY });
+        }
+        let Some((_, start)) = start.filter(|(best, _)| best.is_finite()) else {
+            return Err(InferenceError::BadStart(format!(
+                "none of an island's {particles} draws from the prior has a finite density; \
+                 use more particles, a prior nearer to the data, or bridge sampling"
+            )));
+        };
+        // No kernel may take itself to be on the posterior for good.
+        let chain = Chain::new(sweep, Some(&start), Weights::tempered(COLDEST), warmup, rng)?;
+        let log_weights = log_likelihoods.iter().map(|&term| if term.is_finite() { 0.0 } else { term }).collect();
+        let (dimension, log_lost, scratch) = (whole.dimension(), log_mean_exp(lost.into_iter()), Default::default());
+        Ok((Self { dimension, positions, log_likelihoods, log_weights, counts, log_lost, is_heaped, scratch }, chain))
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = &[f64]> {
+        self.positions.chunks(self.dimension)
+    }
+
+    /// Puts the chain on a particle that is typical of the next temperature.
+    pub fn send_scout(&self, chain: &mut Chain<'_>, from: f64, to: f64) {
+        let scout = self.parents(to - from, 1, chain.rng()).1[0];
+        chain.relocate(self.position(scout), Weights::tempered(to));
+    }
+
+    pub fn resample_and_move(&mut self, chain: &mut Chain<'_>, moves: &Moves, from: f64, to: f64) -> Result<()> {
+        let (log_mean, parents) = self.parents(to - from, self.log_weights.len(), chain.rng());
+        self.log_weights.fill(log_mean);
+        let mut moved = Vec::with_capacity(self.positions.len());
+        for (particle, parent) in parents.into_iter().enumerate() {
+            chain.relocate(self.position(parent), Weights::tempered(to));
+            moves.jump(chain, to, &mut self.scratch, &mut self.counts);
+            (0..moves.transitions).try_for_each(|_| chain.step().map(drop))?;
+            self.log_likelihoods[particle] = log_likelihood(chain, &mut self.counts)?;
+            moved.extend_from_slice(&chain.point().unconstrained);
+        }
+        self.positions = moved;
+        Ok(())
+    }
+
+    /// Takes each particle across the stage, raising the temperature before every transition.
+    pub fn anneal(&mut self, chain: &mut Chain<'_>, moves: &Moves, steps: usize, from: f64, to: f64) -> Result<()> {
+        let steps = steps.saturating_mul(moves.transitions);
+        let rise = (to - from) / steps as f64;
+        // All particles take a step together, since a kernel may rebuild its tables for a new temperature.
+        for step in 1..=steps {
+            let temperature = from + rise * step as f64;
+            let particles = self.positions.chunks_mut(self.dimension).zip(&mut self.log_likelihoods);
+            for ((position, term), log_weight) in particles.zip(&mut self.log_weights) {
+                if log_weight.is_finite() {
+                    *log_weight += rise * *term;
+                    chain.relocate(position, Weights::tempered(temperature));
+                    if step % moves.transitions == 0 {
+                        moves.jump(chain, temperature, &mut self.scratch, &mut self.counts);
+                    }
+                    chain.step()?;
+                    *term = log_likelihood(chain, &mut self.counts)?;
+                    position.copy_from_slice(&chain.point().unconstrained);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn position(&self, particle: usize) -> &[f64] {
+        &self.positions[particle * self.dimension..][..self.dimension]
+    }
+
+    /// The log of the mean weight after a rise in temperature, and `count` particles chosen by it.
+    fn parents(&self, rise: f64, count: usize, rng: &mut Stream) -> (f64, Vec<usize>) {
+        let raised = self.log_weights.iter().zip(&self.log_likelihoods).map(|(weight, term)| weight + rise * term);
+        let log_mean = log_mean_exp(raised.clone());
+        let log_total = log_mean + (self.log_weights.len() as f64).ln();
+        let log_shares: Vec<f64> = raised.map(|log_weight| log_weight - log_total).collect();
+        (log_mean, resample_systematically(&log_shares, count, rng))
+    }
+}
+
+/// The log likelihood where the chain stands.
+pub(super) fn log_likelihood(chain: &mut Chain<'_>, counts: &mut Counts) -> Result<f64> {
+    counts.evaluations += 1;
+    match chain.term(Weights::LIKELIHOOD) {
+        term if term.is_finite() => Ok(term),
+        term => Err(InferenceError::InvalidModel(format!(
+            "the log likelihood is {term} at {}, where the moves have led",
+            crate::start::preview(&chain.point().natural)
+        ))),
+    }
+}
+
+/// Whether a value is the last that `f64` holds before its bound, as after an underflow.
+fn is_at_limit(whole: &Block, natural: &[f64], probe: &mut Vec<f64>) -> bool {
+    [f64::next_down, f64::next_up].into_iter().any(|next| {
+        probe.clear();
+        probe.extend(natural.iter().copied().map(next));
+        whole.nudge_inside(probe);
+        probe.iter().zip(natural).any(|(moved, x)| moved == x || moved.is_infinite())
+    })
+}

@@ -1,0 +1,202 @@
+//! Particles that travel from the prior to the posterior along `prior * likelihood^t`.
+//!
+//! With resampling this is tempered sequential Monte Carlo (Del Moral, Doucet and Jasra, 2006), and
+//! without it annealed importance sampling (Neal, 2001). The particles live on islands that never
+//! exchange any, so that the islands' spread measures the error. They share only the temperatures
+//! and the tuning of their kernels, whose bias falls with the number of all particles.
+
+mod island;
+mod moves;
+mod weights;
+
+use rayon::prelude::*;
+
+use island::Island;
+use moves::Moves;
+pub use weights::log_mean_exp;
+
+use crate::chain::{Chain, Counts};
+use crate::density::LogDensity;
+use crate::error::{InferenceError, Result, check_fits};
+use crate::gibbs::{Gibbs, Sweep};
+use crate::kernel::Warmup;
+use crate::metropolis::Metropolis;
+use crate::nuts::Nuts;
+use crate::random::{Stream, in_parallel, streams};
+use crate::space::Block;
+
+const MOST_ISLANDS: usize = 10_000;
+const FEWEST_ISLANDS: usize = 4;
+const FEWEST_PARTICLES: usize = 2;
+const MOST_STAGES: usize = 10_000;
+/// As good as the prior, but without the points of zero likelihood.
+const COLDEST: f64 = 1e-300;
+/// The rounds of moves that spread heaped particles over the prior.
+const SPREADING_ROUNDS: usize = 3;
+/// Up to this dimension a random walk is cheaper than gradients by differences.
+const WALKED_DIMENSION: usize = 6;
+
+/// How particles get from one temperature to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    /// They are reweighted, resampled, and moved until they have forgotten their parents.
+    Resampled,
+    /// They keep their weights, and go in so many small steps, each as long as that forgetting takes.
+    Annealed(usize),
+}
+
+/// The settings of a journey from the prior to the posterior.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tempering {
+    /// The number of islands.
+    pub islands: usize,
+    /// The number of particles on each.
+    pub particles: usize,
+    /// The share of the effective sample size that one stage would leave, if taken in one step.
+    pub retained: f64,
+    /// The transitions in which a particle forgets where it was. By default each stage measures that.
+    pub transitions: Option<usize>,
+    /// How a stage is crossed.
+    pub passage: Passage,
+}
+
+/// The particles at the end of the journey.
+pub struct Population<'a> {
+    chains: Vec<Chain<'a>>,
+    islands: Vec<Island>,
+    temperatures: Vec<f64>,
+    slowest: Option<f64>,
+    doubt: Option<String>,
+}
+
+/// The moves that suit a model: joint ones for its continuous parameters, and Gibbs for the rest.
+pub fn default_moves<'a>(model: &dyn LogDensity) -> Gibbs<'a> {
+    let space = model.space();
+    let is_continuous = |&index: &usize| !space.parameters()[index].support.is_discrete();
+    match Block::of(&space, (0..space.parameters().len()).filter(is_continuous)) {
+        block if block.dimension() == 0 => Gibbs::default(),
+        block if block.dimension() <= WALKED_DIMENSION => Gibbs::default().update(block, Metropolis::default()),
+        block => Gibbs::default().update(block, Nuts::default()),
+    }
+}
+
+impl Tempering {
+    /// Makes the journey with the kernels of `sweep`, on the current rayon pool.
+    pub fn run<'a>(&self, sweep: &'a Sweep<'a>, seed: u64) -> Result<Population<'a>> {
+        self.validate(sweep)?;
+        // Pooling makes up for a shorter warm-up of each chain.
+        let warmup = Warmup { iterations: sweep.warmup().div_ceil(FEWEST_ISLANDS), caution: 0 };
+        let streams: Vec<Stream> = streams(seed).take(self.islands).collect();
+        let settled = in_parallel(streams.into_par_iter(), |rng| Island::settle(sweep, self.particles, warmup, rng))?;
+        let (islands, chains) = settled.into_iter().unzip();
+        let mut population =
+            Population { chains, islands, temperatures: vec![0.0], slowest: None, doubt: sweep.doubt() };
+        if population.islands.iter().any(|island| island.is_heaped) {
+            (0..SPREADING_ROUNDS).try_for_each(|_| self.cross(&mut population, sweep, warmup, [0.0, COLDEST]))?;
+        }
+        let mut temperature = 0.0;
+        while temperature < 1.0 {
+            let next = weights::next_temperature(&population.islands, temperature, self.retained);
+            if population.temperatures.len() > MOST_STAGES {
+                return Err(InferenceError::Numerical(format!(
+                    "after {MOST_STAGES} stages the temperature is only {temperature:e}; the likelihood is unbounded, \
+                     or the prior is far too wide"
+                )));
+            }
+            self.cross(&mut population, sweep, warmup, [temperature, next])?;
+            population.temperatures.push(next);
+            temperature = next;
+        }
+        Ok(population)
+    }
+
+    fn cross(&self, all: &mut Population<'_>, sweep: &Sweep<'_>, warmup: Warmup, [from, to]: [f64; 2]) -> Result<()> {
+        let Population { chains, islands, slowest, .. } = all;
+        in_parallel(chains.par_iter_mut().zip(&*islands), |(chain, island)| {
+            island.send_scout(chain, from, to);
+            chain.begin_warmup(warmup)
+        })?;
+        Chain::warm_up(chains, warmup.iterations)?;
+        let moves = Moves::measure(chains, sweep.space(), self.transitions)?;
+        if moves.is_too_slow {
+            *slowest = Some(to);
+        }
+        let travellers = chains.par_iter_mut().zip(islands);
+        in_parallel(travellers, |(chain, island)| match self.passage {
+            Passage::Resampled => island.resample_and_move(chain, &moves, from, to),
+            Passage::Annealed(steps) => island.anneal(chain, &moves, steps, from, to),
+        })
+        .map(drop)
+    }
+
+    fn validate(&self, sweep: &Sweep<'_>) -> Result<()> {
+        let Self { islands, particles, retained, .. } = *self;
+        let invalid = |message: String| Err(InferenceError::InvalidInput(message));
+        if !(FEWEST_ISLANDS..=MOST_ISLANDS).contains(&islands) {
+            return invalid(format!("there are {islands} islands, but must be {FEWEST_ISLANDS} to {MOST_ISLANDS}"));
+        }
+        if particles < FEWEST_PARTICLES {
+            return invalid(format!("each of the {islands} islands needs {FEWEST_PARTICLES} particles or more"));
+        }
+        if !(0.1..=0.999).contains(&retained) {
+            return invalid(format!("the retained share is {retained}, but must be from 0.1 to 0.999"));
+        }
+        if self.transitions == Some(0) || self.passage == Passage::Annealed(0) {
+            return invalid("`transitions` and `steps` must each be at least 1".into());
+        }
+        let (space, count) = (sweep.space(), islands as f64 * particles as f64);
+        let width = 2.0 * space.dimension() as f64 + space.len() as f64 + space.recorded_len() as f64 + 6.0;
+        check_fits(count * width, || format!("{count} particles of {} values", space.len()))
+    }
+}
+
+impl<'a> Population<'a> {
+    /// For each island, the log weight of each particle. The mean weight estimates the evidence.
+    /// After resampling, those of one island are equal.
+    pub fn log_weights(&self) -> impl Iterator<Item = &[f64]> {
+        self.islands.iter().map(|island| island.log_weights.as_slice())
+    }
+
+    /// The log of the evidence that the weights leave out, because it lies at values of the prior
+    /// that round onto a bound. The likelihood there is taken as that at the last value inside.
+    pub fn log_lost(&self) -> f64 {
+        log_mean_exp(self.islands.iter().map(|island| island.log_lost))
+    }
+
+    /// The temperatures, from 0 to 1.
+    pub fn temperatures(&self) -> &[f64] {
+        &self.temperatures
+    }
+
+    /// The last temperature at which the moves were too slow to make a particle forget its past.
+    pub fn stuck_at(&self) -> Option<f64> {
+        self.slowest
+    }
+
+    /// See [`Sweep::doubt`].
+    pub fn doubt(&self) -> Option<String> {
+        self.doubt.clone()
+    }
+
+    /// How often the model was evaluated.
+    pub fn counts(&self) -> Counts {
+        let all = || self.chains.iter().map(Chain::counts).chain(self.islands.iter().map(|island| island.counts));
+        Counts { evaluations: all().map(|each| each.evaluations).sum(), invalid: all().map(|each| each.invalid).sum() }
+    }
+
+    /// Places a chain on each particle in turn, for `write` to add to the rows of its island.
+    /// Particles of one parent are neighbours.
+    pub fn rows(
+        &mut self,
+        write: impl Fn(&mut Chain<'a>, &mut Vec<f64>) -> Result<()> + Sync,
+    ) -> Result<Vec<Vec<f64>>> {
+        in_parallel(self.chains.par_iter_mut().zip(&self.islands), |(chain, island)| {
+            let mut rows = Vec::new();
+            for position in island.positions() {
+                chain.relocate(position, crate::Weights::POSTERIOR);
+                write(chain, &mut rows)?;
+            }
+            Ok(rows)
+        })
+    }
+}

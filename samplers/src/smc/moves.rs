@@ -1,0 +1,123 @@
+//! How far particles must move at one temperature, and jumps between the modes found there.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::island::log_likelihood;
+use crate::chain::{Chain, Counts};
+use crate::error::Result;
+use crate::evaluator::Weights;
+use crate::metropolis::accepts;
+use crate::random::in_parallel;
+use crate::space::{Block, Space};
+
+/// The correlation with its past at which a particle has forgotten it.
+const FORGOTTEN: f64 = 0.1;
+/// A scout walks this many times as far as the forgetting that it measures.
+const SCOUTED_SPANS: usize = 8;
+const FEWEST_TRANSITIONS: usize = 2;
+const MOST_TRANSITIONS: usize = 256;
+/// Scouts are in different modes if their means vary this much more than each one's draws.
+const SEPARATION: f64 = 2.0;
+const JUMPS: usize = 10;
+
+pub(super) struct Moves {
+    pub transitions: usize,
+    /// Whether even the most transitions leave particles correlated with their past.
+    pub is_too_slow: bool,
+    /// The mean of each scout, with 0 for integers. Empty if they all share a mode.
+    centres: Vec<Vec<f64>>,
+}
+
+/// Sums over a scout's walk, for each coordinate and then the log likelihood.
+struct Walk {
+    means: Vec<f64>,
+    variances: Vec<f64>,
+    /// Half the mean squared change over one span, which tends to the variance.
+    changes: Vec<f64>,
+}
+
+impl Moves {
+    /// Sends each chain on walks of growing length, until one shows how soon it forgets. Variances
+    /// are taken within a chain, so modes that the kernel cannot leave do not count against it.
+    pub fn measure(chains: &mut [Chain<'_>], space: &Space, given: Option<usize>) -> Result<Self> {
+        let (mut span, scouts) = (given.unwrap_or(FEWEST_TRANSITIONS), chains.len() as f64);
+        // The largest of many estimated correlations is this far out by chance.
+        let chance = (2.0 * (space.dimension() as f64 + 1.0).ln()).sqrt();
+        let spans = SCOUTED_SPANS.max((chance * chance / (FORGOTTEN * FORGOTTEN * scouts)) as usize);
+        loop {
+            let walks = in_parallel(chains.par_iter_mut(), |chain| Walk::take(chain, span, spans))?;
+            let total = |part: fn(&Walk) -> &[f64], at: usize| walks.iter().map(|walk| part(walk)[at]).sum::<f64>();
+            let variance = |at: usize| total(|walk| &walk.variances, at) / scouts;
+            let is_discrete: Vec<bool> = Block::whole(space).supports().map(|each| each.is_discrete()).collect();
+            let correlation = |at: usize| match variance(at) {
+                0.0 => f64::from(is_discrete.get(at) == Some(&false)),
+                variance => 1.0 - total(|walk| &walk.changes, at) / scouts / variance,
+            };
+            let worst = (0..=space.dimension()).map(correlation).fold(0.0, f64::max);
+            if worst > 2.0 * FORGOTTEN && given.is_none() && span < MOST_TRANSITIONS {
+                let growth = (FORGOTTEN.ln() / worst.min(0.99).ln()).min(4.0);
+                span = ((growth * span as f64).ceil() as usize).min(MOST_TRANSITIONS);
+                continue;
+            }
+            let is_apart = |at: usize| {
+                let mean = total(|walk| &walk.means, at) / scouts;
+                let between = walks.iter().map(|walk| (walk.means[at] - mean).powi(2)).sum::<f64>() / scouts;
+                !is_discrete[at] && between > SEPARATION * variance(at)
+            };
+            let centre = |walk: &Walk| {
+                walk.means.iter().zip(&is_discrete).map(|(&mean, &fixed)| if fixed { 0.0 } else { mean }).collect()
+            };
+            let has_modes = (0..space.dimension()).any(is_apart);
+            let centres = if has_modes { walks.iter().map(centre).collect() } else { Vec::new() };
+            return Ok(Self { transitions: span, is_too_slow: worst > 0.5, centres });
+        }
+    }
+
+    /// Tries shifts by the difference of two scouts' means. That proposal is symmetric, as in
+    /// differential evolution (ter Braak, 2006), and carries a particle to the like place in another mode.
+    pub fn jump(&self, chain: &mut Chain<'_>, temperature: f64, scratch: &mut [Vec<f64>; 2], counts: &mut Counts) {
+        if self.centres.is_empty() {
+            return;
+        }
+        let (weights, [position, proposed]) = (Weights::tempered(temperature), scratch);
+        let mut current = chain.term(weights);
+        counts.evaluations += 1 + JUMPS as u64;
+        position.clone_from(&chain.point().unconstrained);
+        for _ in 0..JUMPS {
+            let [to, from] = [(); 2].map(|()| &self.centres[chain.rng().random_range(0..self.centres.len())]);
+            proposed.clear();
+            proposed.extend(position.iter().zip(to).zip(from).map(|((u, to), from)| u + (to - from)));
+            chain.relocate(proposed, weights);
+            let log_density = chain.term(weights);
+            if log_density < f64::INFINITY && accepts(log_density - current, chain.rng()) {
+                std::mem::swap(position, proposed);
+                current = log_density;
+            }
+        }
+        chain.relocate(position, weights);
+    }
+}
+
+impl Walk {
+    fn take(chain: &mut Chain<'_>, span: usize, spans: usize) -> Result<Self> {
+        let look = |chain: &mut Chain<'_>| -> Result<Vec<f64>> {
+            let term = log_likelihood(chain, &mut Counts::default())?;
+            Ok(chain.point().unconstrained.iter().copied().chain([term]).collect())
+        };
+        let mut last = look(chain)?;
+        let mut walk = Self { means: last.clone(), variances: vec![0.0; last.len()], changes: vec![0.0; last.len()] };
+        for seen in 2..=spans + 1 {
+            (0..span).try_for_each(|_| chain.step().map(drop))?;
+            let next = look(chain)?;
+            for (at, (&value, previous)) in next.iter().zip(last).enumerate() {
+                let distance = value - walk.means[at];
+                walk.means[at] += distance / seen as f64;
+                walk.variances[at] += distance * (value - walk.means[at]) / spans as f64;
+                walk.changes[at] += 0.5 * (value - previous).powi(2) / spans as f64;
+            }
+            last = next;
+        }
+        Ok(walk)
+    }
+}

@@ -1,6 +1,7 @@
 //! Posterior draws: storage, look-up and CSV.
 
 mod csv;
+mod derive;
 mod layout;
 mod staged;
 mod stored;

@@ -1,13 +1,20 @@
 //! Point estimates, evidence and model comparison.
 
 mod divergence;
+mod evidence;
 mod maximum;
 mod moments;
 mod point;
+mod prediction;
 mod profile;
 
 pub use divergence::{KlDivergence, KlEstimate, MonteCarloKl, kl_divergence};
+pub use evidence::{Annealing, BayesFactor, Bridge, Evidence, Smc, SmcFit};
 pub use maximum::{Map, Mle};
 pub use moments::{FromMoments, Matched, MomentMatching, ScoreMatching};
 pub use point::Estimate;
+pub use prediction::{
+    Loo, ModelComparison, PredictiveCheck, Replications, Score, Standing, Waic, compare, plug_in_density,
+    pointwise_log_likelihood, predictive_density, replicate,
+};
 pub use priorwise_samplers::optimize::OptimumStatus;

@@ -1,0 +1,51 @@
+//! The density of new data: averaged over the posterior, or at one estimate.
+
+use priorwise_samplers::error::catch_panic;
+use priorwise_samplers::smc::log_mean_exp;
+use priorwise_samplers::{Block, LogDensity};
+use rayon::prelude::*;
+
+use super::score::Score;
+use super::{check_terms, pointwise, pointwise_log_likelihood, space_of};
+use crate::draws::Draws;
+use crate::error::{Error, Result};
+
+/// The log posterior predictive density of each observation of `new_data`, which is the model with
+/// the data to be predicted in place of the data that gave the draws.
+///
+/// ```
+/// use priorwise::estimate::{plug_in_density, predictive_density};
+/// use priorwise::{Sampling, conjugate::BetaBernoulli, distributions::Beta};
+///
+/// let model = |data: &[f64]| BetaBernoulli::new(Beta::new(1.0, 1.0)?).observe(data);
+/// let fit = Sampling::new(&model(&[1.0, 1.0])?).seed(1).run()?;
+/// let tails = model(&[0.0])?;
+/// assert!((predictive_density(&tails, &fit)?.total().exp() - 0.25).abs() < 0.03);
+/// assert!(plug_in_density(&tails, &[0.999])?.total().exp() < 0.0011);
+/// # Ok::<(), priorwise::Error>(())
+/// ```
+pub fn predictive_density(new_data: &dyn LogDensity, draws: &Draws) -> Result<Score> {
+    let terms = pointwise_log_likelihood(new_data, draws)?;
+    let observations = (0..terms.layout().width()).into_par_iter();
+    Ok(Score::new(observations.map(|column| log_mean_exp(terms.column(column).iter().copied())).collect()))
+}
+
+/// The log density of each observation of `new_data` at one `point`, such as the MLE. A point that
+/// lies on a bound is moved just inside.
+pub fn plug_in_density(new_data: &dyn LogDensity, point: &[f64]) -> Result<Score> {
+    catch_panic(|| {
+        let (space, mut pointwise, mut x) = (space_of(new_data)?, pointwise(new_data)?, point.to_vec());
+        if x.len() != space.len() {
+            return Err(Error::invalid(format!("the point has {} values, but the model has {}", x.len(), space.len())));
+        }
+        let whole = Block::whole(&space);
+        whole.nudge_inside(&mut x);
+        if let Some(part) = whole.first_outside(&x) {
+            return Err(Error::invalid(format!("the point's `{}` is outside its support", part.name)));
+        }
+        let mut terms = vec![0.0; pointwise.observations()];
+        pointwise.log_likelihoods(&x, &mut terms);
+        check_terms(&terms)?;
+        Ok(Score::new(terms))
+    })
+}

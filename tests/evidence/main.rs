@@ -1,0 +1,11 @@
+//! The evidence, prediction and the comparison of models.
+
+#[allow(dead_code)]
+#[path = "../conjugate/models.rs"]
+mod conjugate_models;
+mod errors;
+mod exact;
+mod inputs;
+mod modes;
+mod prediction;
+mod targets;

@@ -16,3 +16,4 @@ mod stopping;
 
 pub use fit::{Ending, Fit};
 pub use sampling::Sampling;
+pub(crate) use sampling::default_plan;

@@ -180,7 +180,7 @@ impl<'a> Sampling<'a> {
     }
 }
 
-fn default_plan<'a>(model: &dyn LogDensity) -> Gibbs<'a> {
+pub(crate) fn default_plan<'a>(model: &dyn LogDensity) -> Gibbs<'a> {
     let has_integers = model.space().parameters().iter().any(|parameter| parameter.support.is_discrete());
     if has_integers { Gibbs::default() } else { Nuts::default().into() }
 }

@@ -19,7 +19,7 @@ const PROBABILITIES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
 const LEAST_BOUND: f64 = 4.5;
 const FALSE_ALARMS: f64 = 0.01;
 /// With fewer effective draws, a standard error is too wide, and too rough, to show anything.
-const LEAST_ESS: f64 = 100.0;
+pub(super) const LEAST_ESS: f64 = 100.0;
 
 /// What a [`Comparison`] compares.
 #[derive(Clone, Copy, Debug, PartialEq)]

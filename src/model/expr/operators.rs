@@ -119,6 +119,38 @@ impl Expr {
         softplus();
         /// The log of the gamma function.
         lgamma();
+        /// The derivative of the log of the gamma function.
+        digamma();
+        /// `ln(1 - e^self)`, for `self <= 0`.
+        ln_1m_exp();
+        /// The sine.
+        sin();
+        /// The cosine.
+        cos();
+        /// The tangent.
+        tan();
+        /// The inverse sine.
+        asin();
+        /// The inverse cosine.
+        acos();
+        /// The inverse tangent.
+        atan();
+        /// The hyperbolic sine.
+        sinh();
+        /// The hyperbolic cosine.
+        cosh();
+        /// The hyperbolic tangent.
+        tanh();
+        /// The error function.
+        erf();
+        /// `1 - erf(self)`.
+        erfc();
+        /// The log of the standard normal CDF.
+        normal_log_cdf();
+        /// `ln(self / (1 - self))`.
+        logit();
+        /// The log of the logistic function.
+        ln_logistic();
         /// `self * other`, but 0 where `self` is 0 even if `other` is infinite.
         weigh(other);
         /// `self` to the power `exponent`.
@@ -127,6 +159,24 @@ impl Expr {
         less(other);
         /// `ln(e^self + e^other)`.
         ln_add_exp(other);
+        /// The lesser of the two.
+        min(other);
+        /// The greater of the two.
+        max(other);
+        /// The log of the beta function, for positive arguments of any size.
+        ln_beta(other);
+        /// The log of the regularised lower incomplete gamma function at `self`.
+        gamma_log_cdf(shape);
+        /// The log of the regularised upper incomplete gamma function at `self`.
+        gamma_log_survival(shape);
+        /// The log CDF of a standard Student-t variable with `dof` degrees of freedom.
+        student_log_cdf(dof);
+        /// `ln(e^self - e^other)`, for `other <= self`.
+        ln_sub_exp(other);
+        /// The log of the binomial coefficient, `self` choose `chosen`.
+        ln_choose(chosen);
+        /// The log of the regularised incomplete beta function, at the point whose logit is `self`.
+        beta_log_cdf(alpha, beta);
         /// `then` where `self` is not 0, and otherwise `otherwise`. The branch not taken may be
         /// infinite or NaN: it reaches neither the value nor the gradient.
         select(then, otherwise);
@@ -137,32 +187,8 @@ impl Expr {
         1.0 / self
     }
 
-    /// `ln(self / (1 - self))`, the inverse of [`logistic`](Self::logistic).
-    pub fn logit(self) -> Self {
-        self.ln() - (-self).ln_1p()
-    }
-
-    /// The hyperbolic tangent.
-    pub fn tanh(self) -> Self {
-        let sign = self.less(0.0).select(-1.0, 1.0);
-        let decay = (self * sign * -2.0).exp_m1();
-        -sign * decay / (decay + 2.0)
-    }
-
     /// 1 where `self > other`, and otherwise 0.
     pub fn greater(self, other: impl Into<Self>) -> Self {
         other.into().less(self)
-    }
-
-    /// The lesser of the two, element by element.
-    pub fn min(self, other: impl Into<Self>) -> Self {
-        let other = other.into();
-        other.less(self).select(other, self)
-    }
-
-    /// The greater of the two, element by element.
-    pub fn max(self, other: impl Into<Self>) -> Self {
-        let other = other.into();
-        self.less(other).select(other, self)
     }
 }

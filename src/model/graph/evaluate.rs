@@ -4,8 +4,9 @@
 
 use fearless_simd::Level;
 
-use super::{Function, Op, algebra};
+use super::{Function, Op};
 use crate::math::Binary;
+use crate::model::simd::algebra;
 
 impl Op {
     pub(crate) fn scratch_len(&self) -> usize {
@@ -16,48 +17,61 @@ impl Op {
         }
     }
 
-    /// Writes all of `result`. Leaves have no arguments to compute it from, and write nothing.
-    pub(crate) fn evaluate(&self, level: Level, args: &[&[f64]], result: &mut [f64], scratch: &mut [f64]) {
+    /// Writes all of `result`, from the arguments that `arg` gives by position. Leaves write nothing.
+    pub(crate) fn evaluate<'a>(
+        &self,
+        level: Level,
+        arg: &dyn Fn(usize) -> &'a [f64],
+        result: &mut [f64],
+        scratch: &mut [f64],
+    ) {
+        let first = arg(0);
         match self {
             Self::Number(_) | Self::Data(_) | Self::Input(_) | Self::Invalid(_) | Self::Placeholder(_) => {}
-            Self::Map(function) => function.map(args, result),
-            Self::Gather(indices) => result.iter_mut().zip(indices.iter()).for_each(|(x, index)| *x = args[0][index]),
+            Self::Map(function) => function.map(std::array::from_fn(arg), result),
+            Self::Gather(indices) => match indices.run_start() {
+                Some(start) => result.copy_from_slice(&first[start..][..indices.len()]),
+                None => result.iter_mut().zip(indices.iter()).for_each(|(x, index)| *x = first[index]),
+            },
             Self::Scatter(indices) => {
                 result.fill(0.0);
-                args[0].iter().zip(indices.iter()).for_each(|(x, index)| result[index] += x);
+                first.iter().zip(indices.iter()).for_each(|(x, index)| result[index] += x);
             }
             Self::Lookup => {
-                for (x, &position) in result.iter_mut().zip(args[1]) {
-                    *x = whole(position).and_then(|index| args[0].get(index).copied()).unwrap_or(f64::NAN);
+                for (x, &position) in result.iter_mut().zip(arg(1)) {
+                    *x = whole(position).and_then(|index| first.get(index).copied()).unwrap_or(f64::NAN);
                 }
             }
             Self::Deposit => {
                 result.fill(0.0);
-                for (x, &position) in args[0].iter().zip(args[1]) {
+                for (x, &position) in first.iter().zip(arg(1)) {
                     if let Some(total) = whole(position).and_then(|index| result.get_mut(index)) {
                         *total += x;
                     }
                 }
             }
-            Self::Concat => result.iter_mut().zip(args.iter().copied().flatten()).for_each(|(x, part)| *x = *part),
-            Self::Sum => result[0] = args[0].chunks(256).map(|chunk| chunk.iter().sum::<f64>()).sum(),
-            Self::Greatest => result[0] = args[0].iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            Self::Concat => result.iter_mut().zip((0..).flat_map(arg)).for_each(|(x, part)| *x = *part),
+            Self::Sum => result[0] = first.chunks(256).map(|chunk| chunk.iter().sum::<f64>()).sum(),
+            Self::SumOf(function) => {
+                let mut terms = vec![0.0; first.len().max(arg(1).len())];
+                function.map(std::array::from_fn(arg), &mut terms);
+                Self::Sum.evaluate(level, &|_| &terms, result, scratch);
+            }
+            Self::Greatest => result[0] = first.iter().copied().fold(f64::NEG_INFINITY, f64::max),
             &Self::Product { rows, is_transposed } => {
-                algebra::multiply(level, args[0], rows, is_transposed, args[1], result)
+                algebra::multiply(level, first, rows, is_transposed, arg(1), result)
             }
-            &Self::Cholesky(order) => algebra::cholesky(level, args[0], order, result),
-            &Self::CholeskyPullBack(order) => algebra::cholesky_pull_back(level, args[0], args[1], order, result),
-            &Self::Solve { order, is_transposed } => {
-                algebra::solve(level, args[0], order, is_transposed, args[1], result)
-            }
-            &Self::Recurrence { is_reversed } => recur(args[0][0], args[1], args[2], is_reversed, result),
-            Self::Scan(body) => body.run(|position| args[position], result, scratch),
-            Self::Custom(custom) => custom.0.forward(args[0], result, scratch),
+            &Self::Cholesky(order) => algebra::cholesky(level, first, order, result),
+            &Self::CholeskyPullBack(order) => algebra::cholesky_pull_back(level, first, arg(1), order, result),
+            &Self::Solve { order, is_transposed } => algebra::solve(level, first, order, is_transposed, arg(1), result),
+            &Self::Recurrence { is_reversed } => recur(first[0], arg(1), arg(2), is_reversed, result),
+            Self::Scan(body) => body.run(arg, result, scratch),
+            Self::Custom(custom) => custom.0.forward(first, result, scratch),
             Self::CustomPullBack(custom) => {
                 result.fill(0.0);
                 // A result that was not selected may be infinite or NaN.
-                if args[2].iter().any(|&slope| slope != 0.0) {
-                    custom.0.pull_back(args[0], args[1], args[2], result, scratch);
+                if arg(2).iter().any(|&slope| slope != 0.0) {
+                    custom.0.pull_back(first, arg(1), arg(2), result, scratch);
                 }
             }
         }
@@ -66,9 +80,9 @@ impl Op {
 
 impl Function {
     /// The function of each element, in scalar arithmetic. Arguments of one element are repeated.
-    pub(crate) fn map(self, args: &[&[f64]], result: &mut [f64]) {
+    pub(crate) fn map(self, args: [&[f64]; 4], result: &mut [f64]) {
         #[inline(always)]
-        fn apply(function: Function, args: &[&[f64]], result: &mut [f64]) {
+        fn apply(function: Function, args: [&[f64]; 4], result: &mut [f64]) {
             for (index, x) in result.iter_mut().enumerate() {
                 *x = function.value(|position| *args[position].get(index).unwrap_or(&args[position][0]));
             }

@@ -105,15 +105,24 @@ impl Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Step {
     pub(crate) function: Function,
-    pub(crate) args: [u32; 4],
+    arity: u8,
+    args: [u32; 4],
     pub(crate) target: u32,
 }
 
 impl Step {
     pub(crate) fn new(function: Function, slots: impl IntoIterator<Item = usize>, target: usize) -> Self {
-        let mut args = [0; 4];
-        args.iter_mut().zip(slots).for_each(|(arg, slot)| *arg = slot as u32);
-        Self { function, args, target: target as u32 }
+        let mut step = Self { function, arity: 0, args: [0; 4], target: target as u32 };
+        for slot in slots {
+            step.args[usize::from(step.arity)] = slot as u32;
+            step.arity += 1;
+        }
+        step
+    }
+
+    /// The slots of the arguments.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = usize> {
+        self.args[..usize::from(self.arity)].iter().map(|&slot| slot as usize)
     }
 
     pub(crate) fn run(steps: &[Self], slots: &mut [f64]) {

@@ -3,7 +3,6 @@
 //! Adding a node shares it with an equal one, folds it if its arguments are data, and passes on
 //! their faults. Nothing here changes a result by even a rounding; that is left to the passes.
 
-mod algebra;
 mod evaluate;
 mod function;
 mod indices;
@@ -172,6 +171,13 @@ impl Graph {
         found
     }
 
+    /// How often each node is an output or an argument of one of `nodes`.
+    pub(crate) fn uses(&self, nodes: &[Id], outputs: &[Id]) -> Vec<u32> {
+        let mut uses = vec![0; self.len()];
+        nodes.iter().flat_map(|&id| self.node(id).args()).chain(outputs).for_each(|id| uses[id.index()] += 1);
+        uses
+    }
+
     /// The input nodes that `outputs` depend on.
     pub(crate) fn inputs_of(&self, outputs: &[Id]) -> Vec<Id> {
         let mut found = self.reachable(outputs);
@@ -201,7 +207,12 @@ impl Op {
     /// The `len` elements of a node with these arguments. Leaves have none to compute.
     pub(crate) fn evaluated(&self, args: &[&[f64]], len: usize) -> Vec<f64> {
         let mut values = vec![0.0; len];
-        self.evaluate(Level::new(), args, &mut values, &mut vec![0.0; self.scratch_len()]);
+        self.evaluate(
+            Level::new(),
+            &|position| args.get(position).copied().unwrap_or_default(),
+            &mut values,
+            &mut vec![0.0; self.scratch_len()],
+        );
         values
     }
 }

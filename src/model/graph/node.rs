@@ -49,6 +49,8 @@ pub(crate) enum Op {
     Concat,
     /// The sum of all elements.
     Sum,
+    /// The sum of a product, a weighing, a logarithm or a maximum, as fused by the last pass.
+    SumOf(Function),
     /// The greatest element. It only shifts exponentials, so it has no derivative.
     Greatest,
     /// The first argument, a matrix with `rows` rows, or its transpose, times the second.

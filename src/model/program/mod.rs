@@ -1,13 +1,26 @@
-//! A graph compiled for repeated evaluation.
+//! A graph compiled for repeated evaluation: a fixed list of tasks on memory that is laid out once.
+
+mod emit;
+mod kernels;
+mod pattern;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod tiles;
+
+use std::ops::Range;
 
 use fearless_simd::Level;
 
-use super::graph::{Graph, Id, Op};
+use super::graph::{Graph, Id, Op, Step};
+use super::passes;
+use super::simd::LANES;
+use tiles::Loop;
 
 /// How to compile.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
-    /// Whether a sum of squares may be replaced by its sufficient statistics.
+    /// Whether sums over rows may be replaced by their sufficient statistics.
     pub(crate) sufficient_statistics: bool,
     /// The vector instructions to use.
     pub(crate) level: Level,
@@ -19,68 +32,169 @@ impl Default for Options {
     }
 }
 
-/// The steps that compute some nodes from the flat input vector.
+/// The tasks that compute some nodes from the flat input vector. Threads share it.
 #[derive(Debug)]
 pub(crate) struct Program {
-    graph: Graph,
-    order: Vec<Id>,
-    outputs: Vec<Id>,
-    inputs: Vec<Id>,
+    level: Level,
+    constants: Aligned,
+    /// The memory's length, and those of its slots that start at something other than 0.
+    memory_len: usize,
+    presets: Vec<(usize, f64)>,
+    scratch_len: usize,
+    /// The ranges of the input that are used, each with its offset in memory.
+    inputs: Vec<(Range<usize>, usize)>,
+    tasks: Vec<Task>,
+    outputs: Vec<Place>,
+    /// Each part of the gradient, with its offset among the inputs.
+    gradient: Vec<(Place, usize)>,
+}
+
+/// Where a node's elements lie: among the constants, or in the workspace's memory.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    is_constant: bool,
+    offset: usize,
+    len: usize,
+}
+
+impl Place {
+    #[inline(always)]
+    fn range(self) -> Range<usize> {
+        self.offset..self.offset + self.len
+    }
+
+    #[inline(always)]
+    fn read<'a>(self, constants: &'a [f64], memory: &'a [f64]) -> &'a [f64] {
+        &(if self.is_constant { constants } else { memory })[self.range()]
+    }
+}
+
+/// Each task writes to memory beyond all that it reads.
+#[derive(Debug)]
+enum Task {
+    Scalars(Vec<Step>),
+    Loop(Loop),
+    Copy { source: Range<usize>, target: usize },
+    Whole { op: Op, args: Vec<Place>, target: Place, scratch: Range<usize> },
 }
 
 /// One thread's memory for a [`Program`].
 #[derive(Clone, Debug)]
-pub(crate) struct Workspace(Vec<Vec<f64>>);
+pub(crate) struct Workspace {
+    memory: Aligned,
+    scratch: Vec<f64>,
+}
+
+/// Numbers that start on a cache line.
+#[derive(Debug, Default)]
+struct Aligned {
+    buffer: Vec<f64>,
+    start: usize,
+}
+
+impl Aligned {
+    fn zeros(len: usize) -> Self {
+        // The spare line at the end keeps other threads' memory off this one's last line.
+        let buffer = vec![0.0; len + 2 * LANES];
+        Self { start: buffer.as_ptr().align_offset(size_of::<[f64; LANES]>()).min(LANES), buffer }
+    }
+
+    #[inline(always)]
+    fn get(&self) -> &[f64] {
+        &self.buffer[self.start..]
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self) -> &mut [f64] {
+        &mut self.buffer[self.start..]
+    }
+}
+
+impl Clone for Aligned {
+    fn clone(&self) -> Self {
+        let len = self.buffer.len().saturating_sub(2 * LANES);
+        let mut copy = Self::zeros(len);
+        copy.get_mut()[..len].copy_from_slice(&self.get()[..len]);
+        copy
+    }
+}
 
 impl Program {
     /// Computes `outputs`, none of which may have a fault.
-    pub(crate) fn values(graph: &Graph, outputs: &[Id], _: Options) -> Self {
-        Self { graph: graph.clone(), order: graph.reachable(outputs), outputs: outputs.to_vec(), inputs: Vec::new() }
+    pub(crate) fn values(graph: &Graph, outputs: &[Id], options: Options) -> Self {
+        let (optimised, outputs) = passes::optimise(graph, outputs, None, options);
+        emit::emit(&optimised, &outputs, options.level)
     }
 
-    /// Computes the scalar `output` and its gradient with respect to the input nodes `inputs`.
+    /// Computes the scalar `output` and its gradient with respect to the input nodes `inputs`, which
+    /// must not overlap one another.
     pub(crate) fn gradient(graph: &Graph, output: Id, inputs: &[Id], options: Options) -> Self {
-        Self { inputs: inputs.to_vec(), ..Self::values(graph, &[output], options) }
+        let (optimised, outputs) = passes::optimise(graph, &[output], Some(inputs), options);
+        let mut program = emit::emit(&optimised, &outputs, options.level);
+        let parts = program.outputs.drain(1..).zip(inputs).filter_map(|(place, &input)| match graph.node(input).op {
+            Op::Input(offset) => Some((place, offset)),
+            _ => None,
+        });
+        program.gradient = parts.collect();
+        program
     }
 
     pub(crate) fn workspace(&self) -> Workspace {
-        Workspace(vec![Vec::new(); self.graph.len()])
+        let mut memory = Aligned::zeros(self.memory_len);
+        self.presets.iter().for_each(|&(slot, value)| memory.get_mut()[slot] = value);
+        Workspace { memory, scratch: vec![0.0; self.scratch_len] }
     }
 
     /// Writes the outputs end to end.
     pub(crate) fn evaluate(&self, workspace: &mut Workspace, input: &[f64], output: &mut [f64]) {
-        for &id in &self.order {
-            let node = self.graph.node(id);
-            let args: Vec<&[f64]> = node.args().iter().map(|arg| &workspace.0[arg.index()][..]).collect();
-            workspace.0[id.index()] = match node.op {
-                Op::Input(offset) => input[offset..][..node.shape.len()].to_vec(),
-                _ => self.graph.values(id).map_or_else(|| node.op.evaluated(&args, node.shape.len()), <[f64]>::to_vec),
-            };
+        let memory = self.run(workspace, input);
+        let mut offset = 0;
+        for place in &self.outputs {
+            copy(place.read(self.constants.get(), memory), &mut output[offset..]);
+            offset += place.len;
         }
-        output.iter_mut().zip(self.outputs.iter().flat_map(|id| &workspace.0[id.index()])).for_each(|(x, y)| *x = *y);
     }
 
-    /// The first element of the first output.
+    /// The first output, which must be a scalar.
     pub(crate) fn value(&self, workspace: &mut Workspace, input: &[f64]) -> f64 {
-        let mut value = [0.0];
-        self.evaluate(workspace, input, &mut value);
-        value[0]
+        self.outputs[0].read(self.constants.get(), self.run(workspace, input))[0]
     }
 
-    /// Writes the derivatives, by central differences, to the inputs' own places in `gradient`.
+    /// Writes the derivatives to the inputs' own places in `gradient`, and leaves the rest of it.
     pub(crate) fn value_and_gradient(&self, workspace: &mut Workspace, input: &[f64], gradient: &mut [f64]) -> f64 {
-        let mut point = input.to_vec();
-        for &id in &self.inputs {
-            let Op::Input(offset) = self.graph.node(id).op else { continue };
-            for index in offset..offset + self.graph.size(id) {
-                let step = 1e-6 * input[index].abs().max(1.0);
-                let [low, high, _] = [-step, step, 0.0].map(|shift| {
-                    point[index] = input[index] + shift;
-                    self.value(workspace, &point)
-                });
-                gradient[index] = (high - low) / (2.0 * step);
+        let (constants, memory) = (self.constants.get(), self.run(workspace, input));
+        for &(place, offset) in &self.gradient {
+            copy(place.read(constants, memory), &mut gradient[offset..]);
+        }
+        self.outputs[0].read(constants, memory)[0]
+    }
+
+    fn run<'a>(&self, workspace: &'a mut Workspace, input: &[f64]) -> &'a [f64] {
+        let (constants, memory) = (self.constants.get(), workspace.memory.get_mut());
+        for (range, offset) in &self.inputs {
+            copy(&input[range.clone()], &mut memory[*offset..]);
+        }
+        for task in &self.tasks {
+            match task {
+                Task::Scalars(steps) => Step::run(steps, memory),
+                Task::Loop(tiles) => tiles.run(self.level, constants, memory),
+                Task::Copy { source, target } => memory.copy_within(source.clone(), *target),
+                Task::Whole { op, args, target, scratch } => {
+                    let (known, rest) = memory.split_at_mut(target.offset);
+                    let arg = |position: usize| args[position].read(constants, known);
+                    op.evaluate(self.level, &arg, &mut rest[..target.len], &mut workspace.scratch[scratch.clone()]);
+                }
             }
         }
-        self.value(workspace, input)
+        memory
+    }
+}
+
+/// Copies to the front of `target`, without a call for one number.
+#[inline(always)]
+fn copy(source: &[f64], target: &mut [f64]) {
+    match *source {
+        [value] => target[0] = value,
+        _ => target[..source.len()].copy_from_slice(source),
     }
 }

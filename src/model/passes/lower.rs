@@ -1,0 +1,82 @@
+//! The last passes, which pick the functions that the machines run best.
+
+use super::Sweep;
+use super::simplify::Simplifier;
+use crate::model::graph::{Function, Graph, Id, Op};
+
+impl Simplifier {
+    /// Writes softplus, the logistic function and `ln(e^a + e^b)` through `e^-|x|`, so that a value
+    /// and its derivatives need one exponential between them.
+    pub(super) fn share_exponentials(&mut self, outputs: &[Id]) -> Vec<Id> {
+        let sweep = self.sweep(outputs, |graph, sweep, id| {
+            let Op::Map(function @ (Function::LOGISTIC | Function::SOFTPLUS | Function::LN_ADD_EXP)) =
+                graph.node(id).op
+            else {
+                return None;
+            };
+            let mut args = sweep.all_now(graph.node(id).args());
+            let gap = if function == Function::LN_ADD_EXP { graph.apply(Function::Gap, &args) } else { args[0] };
+            let tail = graph.apply(Function::Tail, &[gap]);
+            if function == Function::LOGISTIC {
+                return Some(graph.apply(Function::Share, &[gap, tail]));
+            }
+            args.resize(2, graph.number(0.0));
+            let (greater, excess) = (graph.apply(Function::Max, &args), graph.apply(Function::LN_1P, &[tail]));
+            Some(graph.plus(greater, excess))
+        });
+        sweep.all_now(outputs)
+    }
+}
+
+impl Graph {
+    /// Joins each product to the addition that uses it, and each term to the sum over it.
+    pub(super) fn fuse(&mut self, outputs: &[Id]) -> Vec<Id> {
+        let mut sweep = Sweep::new(self, outputs);
+        sweep.run(self, Self::add, |graph, sweep, id| {
+            let node = graph.node(id);
+            let (op, args) = match (&node.op, node.args()) {
+                (Op::Map(Function::Add), &[a, b]) => {
+                    let (function, args) = graph.fused_addition(sweep, [a, b], node.shape.len())?;
+                    (Op::Map(function), args)
+                }
+                (Op::Sum, &[terms]) => match graph.node(terms).op {
+                    Op::Map(
+                        function @ (Function::Multiply
+                        | Function::WEIGH
+                        | Function::LN
+                        | Function::LN_1P
+                        | Function::Max),
+                    ) if sweep.has_one_use(terms) => (Op::SumOf(function), graph.node(terms).args().to_vec()),
+                    _ => return None,
+                },
+                _ => return None,
+            };
+            Some(graph.add(op, &sweep.all_now(&args), graph.shape(id)))
+        });
+        sweep.all_now(outputs)
+    }
+
+    fn fused_addition(&self, sweep: &Sweep, terms: [Id; 2], len: usize) -> Option<(Function, Vec<Id>)> {
+        let [a, b] = terms.map(|term| {
+            let negated = self.applied(Function::Multiply, term).filter(|&[by, _]| self.as_number(by) == Some(-1.0));
+            let id = negated.map_or(term, |[_, rest]| rest);
+            let is_private = sweep.has_one_use(term) && sweep.has_one_use(id) && self.size(id) == len;
+            (negated.is_some(), id, self.applied::<2>(Function::Multiply, id).filter(|_| is_private))
+        });
+        Some(match (a, b) {
+            ((false, other, _), (false, _, Some([x, y]))) | ((false, _, Some([x, y])), (false, other, _)) => {
+                (Function::MultiplyAdd, vec![x, y, other])
+            }
+            ((false, other, _), (true, _, Some([x, y]))) | ((true, _, Some([x, y])), (false, other, _)) => {
+                (Function::SubtractProduct, vec![x, y, other])
+            }
+            ((true, other, _), (false, _, Some([x, y]))) | ((false, _, Some([x, y])), (true, other, _)) => {
+                (Function::MultiplySubtract, vec![x, y, other])
+            }
+            ((false, from, _), (true, taken, _)) | ((true, taken, _), (false, from, _)) => {
+                (Function::Subtract, vec![from, taken])
+            }
+            _ => return None,
+        })
+    }
+}

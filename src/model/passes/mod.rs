@@ -1,0 +1,131 @@
+//! From a traced graph to the cheapest equivalent one, gradient included.
+//!
+//! The passes reassociate sums and products, so results move by roundings. They may also give a
+//! number where the traced formula gave NaN, as in the square of a square root.
+
+mod differentiate;
+mod lower;
+mod reroll;
+mod rows;
+mod rules;
+mod simplify;
+mod statistics;
+mod sums;
+
+use priorwise_samplers::Shape;
+
+use super::graph::{FastMap, Function, Graph, Id, Indices, Op};
+use super::program::Options;
+use simplify::Simplifier;
+
+/// A graph of flat vectors, and `outputs` in it. Where `inputs` are given, the one output is
+/// followed by its gradient with respect to each.
+pub(super) fn optimise(source: &Graph, outputs: &[Id], inputs: Option<&[Id]>, options: Options) -> (Graph, Vec<Id>) {
+    let rerolled = reroll::reroll(source, outputs);
+    let (traced, outputs) = rerolled.as_ref().map_or((source, outputs), |(graph, outputs)| (graph, outputs));
+    let mut graph = Simplifier::default();
+    let mut outputs = copy(traced, outputs, |op, args, shape| graph.remake(op, args, shape));
+    outputs = graph.distribute_sums(&outputs, inputs.is_some(), options.sufficient_statistics);
+    if let Some(inputs) = inputs {
+        let copied = inputs.iter().map(|&id| graph.make(source.node(id).op.clone(), &[], source.size(id)));
+        let inputs: Vec<Id> = copied.collect();
+        outputs.extend(graph.differentiate(outputs[0], &inputs));
+    }
+    outputs = graph.share_exponentials(&outputs);
+    outputs = graph.distribute_sums(&outputs, inputs.is_some(), false);
+    outputs = graph.fuse(&outputs);
+    (graph.into_graph(), outputs)
+}
+
+/// Makes the nodes that `outputs` need anew, in another graph.
+fn copy(source: &Graph, outputs: &[Id], mut make: impl FnMut(Op, &[Id], Shape) -> Id) -> Vec<Id> {
+    let order = source.reachable(outputs);
+    let mut copies = FastMap::with_capacity_and_hasher(order.len(), Default::default());
+    let mut args = Vec::new();
+    for id in order {
+        let node = source.node(id);
+        args.clear();
+        args.extend(node.args().iter().map(|arg| copies[arg]));
+        copies.insert(id, make(node.op.clone(), &args, node.shape));
+    }
+    outputs.iter().map(|id| copies[id]).collect()
+}
+
+/// One sweep over the nodes that some outputs need, with what has become of each so far.
+struct Sweep {
+    order: Vec<Id>,
+    uses: Vec<u32>,
+    replaced: Vec<Id>,
+}
+
+impl Sweep {
+    fn new(graph: &Graph, outputs: &[Id]) -> Self {
+        let order = graph.reachable(outputs);
+        Self { uses: graph.uses(&order, outputs), order, replaced: (0..graph.len()).map(Id::new).collect() }
+    }
+
+    fn has_one_use(&self, id: Id) -> bool {
+        self.uses[id.index()] == 1
+    }
+
+    fn now(&self, id: Id) -> Id {
+        self.replaced[id.index()]
+    }
+
+    /// Replaces each node by what `rule` gives, or else by itself on its arguments' replacements.
+    fn run<G: AsRef<Graph>>(
+        &mut self,
+        graph: &mut G,
+        remake: fn(&mut G, Op, &[Id], Shape) -> Id,
+        mut rule: impl FnMut(&mut G, &Self, Id) -> Option<Id>,
+    ) {
+        let mut args = Vec::new();
+        for &id in &self.order {
+            self.replaced[id.index()] = rule(graph, self, id).unwrap_or_else(|| {
+                let node = graph.as_ref().node(id);
+                args.clear();
+                args.extend(node.args().iter().map(|&arg| self.now(arg)));
+                if args == node.args() {
+                    return id;
+                }
+                let (op, shape) = (node.op.clone(), node.shape);
+                remake(graph, op, &args, shape)
+            });
+        }
+    }
+
+    fn all_now(&self, ids: &[Id]) -> Vec<Id> {
+        ids.iter().map(|&id| self.now(id)).collect()
+    }
+}
+
+impl AsRef<Graph> for Graph {
+    fn as_ref(&self) -> &Graph {
+        self
+    }
+}
+
+impl Graph {
+    /// The arguments of a node that applies `function`.
+    fn applied<const N: usize>(&self, function: Function, id: Id) -> Option<[Id; N]> {
+        let node = self.node(id);
+        matches!(node.op, Op::Map(own) if own == function).then(|| node.args().try_into().ok())?
+    }
+
+    /// The value of a constant of one element.
+    fn as_number(&self, id: Id) -> Option<f64> {
+        self.values(id).and_then(|values| <[f64; 1]>::try_from(values).ok()).map(|[value]| value)
+    }
+
+    fn is_constant(&self, id: Id) -> bool {
+        self.values(id).is_some()
+    }
+
+    /// The source and the positions of a gather.
+    fn gathered(&self, id: Id) -> Option<(Id, &Indices)> {
+        match &self.node(id).op {
+            Op::Gather(indices) => Some((self.node(id).args()[0], indices)),
+            _ => None,
+        }
+    }
+}

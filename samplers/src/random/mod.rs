@@ -1,8 +1,11 @@
 //! Independent, reproducible streams of random numbers.
 
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+mod normal;
+
+use rand::SeedableRng;
 use rayon::prelude::*;
+
+pub use normal::fill_normal;
 
 use crate::error::{InferenceError, catch_panic};
 
@@ -31,12 +34,4 @@ pub fn in_parallel<T: Send, R: Send, E: From<InferenceError> + Send>(
 /// The user's seed, or else a fresh one that is short enough for other tools to read back.
 pub fn seed_or_fresh(seed: Option<u64>) -> u64 {
     seed.unwrap_or_else(|| u64::from(rand::random::<u32>() >> 1))
-}
-
-/// Fills `values` with independent standard normals.
-pub fn fill_normal(values: &mut [f64], rng: &mut Stream) {
-    // A local copy of the generator stays in registers.
-    let mut stream = rng.clone();
-    values.fill_with(|| stream.sample(StandardNormal));
-    *rng = stream;
 }

@@ -43,6 +43,8 @@ pub enum Problem {
         /// Their share of all the draws.
         share: f64,
     },
+    /// These chains, counted from 0, had not reached the posterior when their draws begin.
+    StillApproaching(Vec<usize>),
     /// The second chain of each pair, counted from 0, is a copy of the first.
     DuplicateChains(Vec<(usize, usize)>),
     /// Something that the draws do not show, in words.
@@ -117,10 +119,16 @@ impl fmt::Display for Problem {
                  posterior.",
                 names(elements)
             ),
+            Self::StillApproaching(chains) => write!(
+                f,
+                "Warm-up was too short: the first draws of chain {} lie far outside the posterior. Warm up for longer.",
+                listing(chains.iter().map(|chain| chain + 1), NAMED)
+            ),
             Self::Divergences { count, share } => write!(
                 f,
                 "{count} draws ({:.2}%) came from divergent trajectories, so part of the posterior may be missing. \
-                 Write hierarchies in non-centred form, or raise the target acceptance rate.",
+                 Write hierarchies in non-centred form, declare every bound as a support, or raise the target \
+                 acceptance rate.",
                 100.0 * share
             ),
             Self::DuplicateChains(pairs) => {

@@ -16,6 +16,7 @@
 //! ```
 
 mod advice;
+mod approach;
 mod autocovariance;
 mod columns;
 mod duplicates;

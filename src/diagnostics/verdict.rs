@@ -5,6 +5,7 @@ use std::fmt;
 use priorwise_samplers::Reporting;
 
 use super::advice::{Note, Problem};
+use super::approach::chains_still_approaching;
 use super::columns::map_columns;
 use super::judge::{Finding, judge};
 use super::series::LEAST_FOR_ESS;
@@ -142,6 +143,7 @@ impl Verdict {
         let mut copies = duplicate_chains(draws);
         copies.retain(|&(_, copy)| moves(copy));
         self.problems.extend(unless_empty(copies).map(Problem::DuplicateChains));
+        self.problems.extend(unless_empty(chains_still_approaching(draws)).map(Problem::StillApproaching));
     }
 
     fn judge_trajectories(&mut self, draws: &Draws, criteria: &Criteria) {

@@ -156,6 +156,9 @@ impl<'a> Driver<'a> {
             Next::Restart(warmup) => {
                 in_each_chain(self.chains.par_iter_mut(), |chain| chain.begin_warmup(warmup))?;
                 self.course = Course::new(self.settings, warmup);
+                if warmup.iterations == 0 {
+                    self.end_warmup()?;
+                }
             }
             Next::Extend(goal) => {
                 self.sinks = fit.draws.into_chains().into_iter().map(|rows| Sink { rows }).collect();

@@ -65,11 +65,15 @@ pub(super) fn decide(verdict: &Verdict, settings: &Settings, effort: &Effort) ->
         let can_retry = warmup.caution < MOST_CAUTION && warmup.iterations > 0;
         return if can_retry { Next::Restart(Warmup { caution: warmup.caution + 1, ..warmup }) } else { Next::GiveUp };
     }
+    let longer = if settings.may_lengthen_warmup { warmup.iterations.max(transitions) } else { warmup.iterations };
+    if has(|problem| matches!(problem, Problem::StillApproaching(_))) {
+        return Next::Restart(Warmup { iterations: longer, ..warmup });
+    }
     let affordable_growth = 1.0 + left as f64 / spent_sampling as f64;
     let is_unsettled = verdict.worst_rhat().is_none_or(|rhat| rhat > UNSETTLED_RHAT)
         && transitions / WARMUPS_BEFORE_RESTART >= warmup.iterations;
     if is_unsettled && settings.may_lengthen_warmup && affordable_growth > 2.0 * MOST_GROWTH {
-        return Next::Restart(Warmup { iterations: transitions, ..warmup });
+        return Next::Restart(Warmup { iterations: longer, ..warmup });
     }
     let needed_growth = verdict.least_ess().map_or(MOST_GROWTH, |ess| 1.3 * settings.criteria.min_ess / ess);
     let growth = needed_growth.clamp(LEAST_GROWTH, MOST_GROWTH).min(affordable_growth);

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use priorwise::diagnostics::Criteria;
+use priorwise::diagnostics::{Criteria, Problem};
 use priorwise::rand::RngExt;
 use priorwise::run::Ending;
 use priorwise::samplers::random::streams;
 use priorwise::{Closures, Error, Fit, Gibbs, InferenceError, Metropolis, Sampling, Space, Support};
 use rand_distr::StandardNormal;
 
-use crate::targets::{BOUND, Gaussian, Spherical, back_ends, scalar, target};
+use crate::targets::{BOUND, Gaussian, Spherical, assert_moments, back_ends, scalar, target};
 
 fn on_threads(threads: usize, sampling: &Sampling<'_>) -> Fit {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| sampling.run().unwrap())
@@ -128,6 +128,14 @@ fn chains_in_two_modes_are_not_converged() {
         assert!(!fit.is_empty() && fit.evaluations() < 200_000, "{}", fit.evaluations());
         assert!(Error::NotConverged(Box::new(fit)).to_string().contains("R-hat"));
     }
+}
+
+#[test]
+fn draws_from_the_approach_fail_a_fixed_run_and_are_dropped_from_a_default_one() {
+    let sampling = Sampling::new(&Spherical(1)).with(Metropolis::isotropic(2.4)).start([60.0]).warmup(0).seed(1);
+    let fixed = sampling.clone().draws(20_000).run().unwrap();
+    assert_eq!(fixed.verdict().problems(), [Problem::StillApproaching(vec![0, 1, 2, 3])]);
+    assert_moments(&sampling.run().unwrap(), "x[1]", 0.0, 1.0);
 }
 
 #[test]

@@ -89,11 +89,24 @@ mod tests {
     fn both_tails_have_the_normal_mass() {
         let mut values = vec![0.0; 8_000_000];
         fill_normal(&mut values, &mut streams(1).next().unwrap());
-        let survival = [(0.0, 0.5), (0.1, 0.460_172_16), (1.0, 0.158_655_25), (2.0, 0.022_750_132), (3.0, 0.001_349_898), (4.0, 3.167_124e-5), (4.3, 8.539_905e-6)];
+        let survival = [
+            (0.0, 0.5),
+            (0.1, 0.460_172_16),
+            (1.0, 0.158_655_25),
+            (2.0, 0.022_750_132),
+            (3.0, 0.001_349_898),
+            (4.0, 3.167_124e-5),
+            (4.3, 8.539_905e-6),
+        ];
         for (x, probability) in survival {
             for sign in [-1.0, 1.0] {
-                let (count, expected) = (values.iter().filter(|&&z| sign * z > x).count() as f64, probability * values.len() as f64);
-                assert!((count - expected).abs() < 4.5 * (expected * (1.0 - probability)).sqrt(), "{}: {count}", sign * x);
+                let (count, expected) =
+                    (values.iter().filter(|&&z| sign * z > x).count() as f64, probability * values.len() as f64);
+                assert!(
+                    (count - expected).abs() < 4.5 * (expected * (1.0 - probability)).sqrt(),
+                    "{}: {count}",
+                    sign * x
+                );
             }
         }
     }

@@ -73,7 +73,12 @@ impl Prior for Ancestral<'_> {
                 let (earlier, result) = self.values.split_at_mut(self.offsets[id]);
                 let args: Vec<&[f64]> =
                     node.args().iter().map(|arg| &earlier[self.offsets[arg]..][..graph.size(*arg)]).collect();
-                node.op.evaluate(level, &args, &mut result[..node.shape.len()], &mut vec![0.0; node.op.scratch_len()]);
+                node.op.evaluate(
+                    level,
+                    &|position| args.get(position).copied().unwrap_or_default(),
+                    &mut result[..node.shape.len()],
+                    &mut vec![0.0; node.op.scratch_len()],
+                );
             }
             let value = &mut x[parameter.natural.clone()];
             law.draw(&self.values, parameter.shape, rng, value).map_err(cannot_draw(&parameter.name))?;

@@ -7,7 +7,6 @@ use priorwise_samplers::Shape;
 use super::layout::width;
 use super::{Checked, Checks, Formulas, Kind, Law, Rank};
 use crate::distributions::Domain;
-use crate::math::Real;
 use crate::model::Expr;
 
 /// The bounds of each element, where it has any.

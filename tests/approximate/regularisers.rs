@@ -80,6 +80,18 @@ fn a_laplace_prior_is_the_lasso() {
 }
 
 #[test]
+fn undeclared_kinks_do_not_pass_for_convergence() {
+    let mut rng = rng(2);
+    for seed in 0..10 {
+        let lasso = Lasso::random(20, 8, 10.0, &mut rng);
+        let undeclared = Closures::new(lasso.space(), |beta| lasso.log_prior(beta), |beta| lasso.log_likelihood(beta));
+        let [exact, rough] =
+            [&lasso as &dyn LogDensity, &undeclared].map(|model| Map::default().seed(seed).fit(model).unwrap());
+        assert!(!rough.is_converged() || rough.maximum() > exact.maximum() - 1e-2, "{rough}\n{exact}");
+    }
+}
+
+#[test]
 fn a_gaussian_prior_is_ridge_regression() {
     let data = Lasso::random(8, 12, 0.0, &mut rng(1));
     let penalty = |beta: &[f64]| beta.iter().map(|beta| -1.5 * beta * beta).sum();

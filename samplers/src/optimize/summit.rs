@@ -170,7 +170,15 @@ impl Summit<'_> {
             iterations: self.iterations_left.min(most),
             ..Goal::default()
         };
-        let stop = ascent.maximise(&mut view, goal);
+        // Steps across a kink look like a huge curvature, and so like nothing left to gain.
+        let stop = match ascent.maximise(&mut view, goal) {
+            Stop::Converged
+                if largest(ascent.gradient().iter().copied()).powi(2) > 100.0 * negligible(ascent.value()) =>
+            {
+                Stop::Stalled
+            }
+            stop => stop,
+        };
         self.iterations_left -= ascent.iterations();
         (self.position, self.value) = (frame.position(ascent.position()), ascent.value());
         (stop, largest(ascent.position().iter().copied()))

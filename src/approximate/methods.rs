@@ -8,6 +8,9 @@ use priorwise_samplers::{LogDensity, Space};
 use super::{Approximation, Method};
 use crate::error::Result;
 
+/// Takes the validated space, the settings and the seed.
+type Algorithm<'a> = dyn Fn(&Space, &Settings, u64) -> InferenceResult<(Method, Fitted)> + 'a;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Common {
     settings: Settings,
@@ -15,11 +18,7 @@ struct Common {
 }
 
 impl Common {
-    fn fit(
-        &self,
-        model: &dyn LogDensity,
-        algorithm: &dyn Fn(&Space, &Settings, u64) -> InferenceResult<(Method, Fitted)>,
-    ) -> Result<Approximation> {
+    fn fit(&self, model: &dyn LogDensity, algorithm: &Algorithm) -> Result<Approximation> {
         catch_panic(|| {
             let (space, seed) = (model.space(), seed_or_fresh(self.seed));
             space.validate()?;

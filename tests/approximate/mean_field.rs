@@ -67,8 +67,10 @@ fn a_constant_in_the_density_changes_nothing() {
 fn regression_on_raw_columns_has_the_exact_means() {
     let model = Regression::on_raw_columns();
     let (beta, errors) = model.least_squares();
-    for seed in 0..10 {
-        let approximation = fit(&model, seed);
+    let built = model.built();
+    for seed in 0..20 {
+        let model: &dyn LogDensity = if seed % 2 == 0 { &model } else { &built };
+        let approximation = MeanField::default().gaussian(true).seed(seed).fit(model).unwrap();
         for index in 0..2 {
             assert_near(approximation.gaussian().unwrap().means()[index], beta[index], 0.01 * errors[index]);
             assert_relative(approximation.summary().rows()[index].linear_response_sd.unwrap(), errors[index], 0.05);

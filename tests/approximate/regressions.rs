@@ -69,8 +69,9 @@ fn check(regression: &Regression, expected: &Expected, seeds: u64) {
     let (rows, columns) = regression.x.shape();
     let is_linear = regression.response == Response::Linear;
     let correction = if is_linear { (rows as f64 / (rows - columns) as f64).sqrt() } else { 1.0 };
+    let built = regression.built();
     for (model, seed) in
-        [regression as &dyn LogDensity].into_iter().flat_map(|model| (0..seeds).map(move |seed| (model, seed)))
+        [regression as &dyn LogDensity, &built].into_iter().flat_map(|model| (0..seeds).map(move |seed| (model, seed)))
     {
         let estimate = Mle::default().seed(seed).fit(model).unwrap();
         assert!(estimate.is_converged(), "{estimate}");

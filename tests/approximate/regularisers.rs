@@ -1,3 +1,4 @@
+use priorwise::model::{Expr, Laplace, Model, Normal};
 use priorwise::nalgebra::{DMatrix, DVector};
 use priorwise::rand::RngExt;
 use priorwise::samplers::hooks::L1Term;
@@ -74,7 +75,13 @@ fn a_laplace_prior_is_the_lasso() {
     let zeros = (0..30).map(|seed| {
         let (rows, columns) = (rng.random_range(5..40), rng.random_range(1..25));
         let lasso = Lasso::random(rows, columns, 10_f64.powf(rng.random_range(-0.5..3.0)), &mut rng);
-        check_lasso(&lasso, &lasso, seed)
+        let built = Model::build(|m| {
+            let beta = m.params("beta", columns, Laplace::new(0.0, 1.0 / lasso.rate));
+            m.observe("y", Normal::new(Expr::from(&lasso.x).matmul(beta), 1.0), lasso.y.as_slice());
+        });
+        let zeros = check_lasso(&lasso, &lasso, seed);
+        assert_eq!(check_lasso(&lasso, &built.unwrap(), seed), zeros);
+        zeros
     });
     assert!(zeros.sum::<usize>() > 100);
 }

@@ -105,11 +105,15 @@ fn separated_data_put_the_maximum_at_infinity() {
     let y = vec![0.0, 0.0, 0.0, 1.0, 1.0, 1.0];
     for centre in [0.0, 100.0] {
         let x = (0..6).map(|row| centre + f64::from(row) - 2.5).collect();
-        check(&Regression::new(Response::Logistic, &[x], y.clone()), is_infinite);
+        let model = Regression::new(Response::Logistic, &[x], y.clone());
+        check(&model, is_infinite);
+        check(&model.built(), is_infinite);
     }
     // Only one group is separated, and it is either the dummy's or the intercept's.
     for dummy in [[0.0, 0.0, 0.0, 0.0, 1.0, 1.0], [1.0, 1.0, 1.0, 1.0, 0.0, 0.0]] {
-        check(&Regression::new(Response::Logistic, &[dummy.to_vec()], y.clone()), is_infinite);
+        let model = Regression::new(Response::Logistic, &[dummy.to_vec()], y.clone());
+        check(&model, is_infinite);
+        check(&model.built(), is_infinite);
     }
     check(&scalar(Support::Positive, |x| -1.0 / x), is_infinite);
     check(&scalar(Support::Real, |x| x), is_infinite);
@@ -130,6 +134,7 @@ fn a_collapse_puts_the_maximum_at_infinity() {
     }
     let perfect = Regression::new(Response::Linear, &[vec![0.1, 0.7, 1.3, 2.9]], vec![1.3, 3.1, 4.9, 9.7]);
     check(&perfect, |status| *status == AtInfinity(names(&["sigma"])));
+    check(&perfect.built(), |status| *status == AtInfinity(names(&["sigma"])));
     check(&gamma(0.5, 1.0), |status| *status == AtInfinity(names(&["x"])));
 }
 

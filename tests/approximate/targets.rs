@@ -1,5 +1,6 @@
 //! Models with known answers, and helpers for comparing with them.
 
+use priorwise::model::{BernoulliLogit, Expr, Flat, Model, Normal, PoissonLog};
 use priorwise::nalgebra::{DMatrix, DVector};
 use priorwise::rand::RngExt;
 use priorwise::samplers::random::streams;
@@ -146,6 +147,24 @@ impl Regression {
     pub fn on_raw_columns() -> Self {
         let y = vec![98_200.0, 99_900.0, 100_400.0, 102_900.0, 103_100.0, 105_800.0, 106_100.0];
         Self::new(Response::Linear, &[(1997..2004).map(f64::from).collect()], y)
+    }
+
+    /// The same model, from the builder.
+    pub fn built(&self) -> Model {
+        let model = Model::build(|m| {
+            let predictor = Expr::from(&self.x).matmul(m.params("beta", self.x.ncols(), Flat::new()));
+            let y = self.y.as_slice();
+            match self.response {
+                Response::Linear => {
+                    let sigma = m.param("sigma", Flat::new().above(0.0));
+                    m.add_prior("scale", -sigma.ln());
+                    m.observe("y", Normal::new(predictor, sigma), y);
+                }
+                Response::Logistic => m.observe("y", BernoulliLogit::new(predictor), y),
+                Response::Poisson => m.observe("y", PoissonLog::new(predictor), y),
+            }
+        });
+        model.unwrap()
     }
 
     /// The least-squares coefficients, and their standard errors.

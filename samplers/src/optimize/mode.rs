@@ -112,7 +112,7 @@ impl ModeSearch {
         let is_brief = space.dimension() <= self.curvature_limit || !terms.is_empty();
         let iterations = if is_brief { self.iterations.min(ROUND_ITERATIONS) } else { self.iterations };
         let starts = Starts { count: self.restarts, first: self.start.as_deref(), weights: self.weights, seed };
-        let mut ascents = starts.run(model, space, |evaluator, start, _| {
+        let mut ascents = starts.run(model, space, &|evaluator, start| {
             let mut target = Target::new(model, evaluator, self.weights, &start);
             let mut ascent = Lbfgs::new(&mut target, start.unconstrained.clone())?;
             ascent.maximise(&mut target, Goal { iterations, ..Goal::default() });
@@ -227,7 +227,7 @@ impl Starts<'_> {
         &self,
         model: &'m dyn LogDensity,
         space: &Space,
-        work: impl Fn(Box<dyn Evaluator + 'm>, Point, &mut crate::Stream) -> Result<T> + Sync,
+        work: &(dyn Fn(Box<dyn Evaluator + 'm>, Point) -> Result<T> + Sync),
     ) -> Result<Vec<T>> {
         check_restarts(self.count, space)?;
         let rngs: Vec<_> = streams(self.seed).skip(1).take(self.count).collect();
@@ -237,7 +237,7 @@ impl Starts<'_> {
                 Some(natural) => given_start(space, &mut *evaluator, self.weights, natural)?,
                 None => dispersed_start(model, space, &mut *evaluator, self.weights, &mut rng)?,
             };
-            work(evaluator, start, &mut rng)
+            work(evaluator, start)
         };
         let results: Vec<Result<T>> = rngs.into_par_iter().enumerate().map(run_one).collect();
         match &results[0] {

@@ -50,7 +50,7 @@ pub(super) fn scout<'a, 'm>(
     rng: &mut Stream,
 ) -> Result<Scouted<'a, 'm>> {
     let design = Design::new(pool.space.dimension(), FIRST_PAIRS, rng);
-    let mut scouts = settings.starts(seed).run(pool.model, pool.space, |evaluator, start, _| {
+    let mut scouts = settings.starts(seed).run(pool.model, pool.space, &|evaluator, start| {
         pool.give(evaluator);
         let mut parameters = start.unconstrained;
         parameters.resize(2 * parameters.len(), FIRST_SD.ln());

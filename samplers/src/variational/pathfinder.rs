@@ -47,7 +47,7 @@ pub fn pathfinder(model: &dyn LogDensity, space: &Space, settings: &Settings, se
     let design = Design::new(dimension, ELBO_PAIRS, &mut rng);
     let mut paths = settings
         .starts(seed)
-        .run(model, space, |evaluator, start, _| follow(&pool, evaluator, start, &design, settings.iterations))?;
+        .run(model, space, &|evaluator, start| follow(&pool, evaluator, start, &design, settings.iterations))?;
     paths.sort_by(|a, b| b.elbo.total_cmp(&a.elbo));
     check_proper(&paths[0].gaussian, &pool)?;
     let restart_elbos: Vec<f64> = paths.iter().map(|path| path.elbo).collect();

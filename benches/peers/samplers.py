@@ -112,7 +112,7 @@ def cmdstan(posterior: Posterior, seed: int, limit: float, metric: str, count_gr
 
 
 @functools.cache
-def nutpie_model(library: Path, data: Path) -> Any:  # noqa: ANN401
+def nutpie_model(library: Path, data: Path) -> Any:
     """What `nutpie.compile_stan_model` returns, for a library that is already compiled."""
     from nutpie import _lib
     from nutpie.compile_stan import CompiledStanModel

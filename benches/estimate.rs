@@ -1,10 +1,12 @@
-//! The time of each point estimate and approximation on a logistic regression, and of PSIS.
+//! The time of each point estimate and approximation on a logistic regression, of PSIS, and of the evidence.
 
 use std::hint::black_box;
 
 use criterion::{Criterion, criterion_group, criterion_main};
+use priorwise::conjugate::{NormalInverseGamma, NormalMeanVariance};
+use priorwise::estimate::{Annealing, Bridge, Loo, Smc};
 use priorwise::samplers::psis::Psis;
-use priorwise::{FullRank, LaplaceMethod, LogDensity, Map, MeanField, Pathfinder, Space, Support};
+use priorwise::{FullRank, LaplaceMethod, LogDensity, Map, MeanField, Pathfinder, Sampling, Space, Support};
 
 const COLUMNS: usize = 8;
 
@@ -55,5 +57,17 @@ fn psis(criterion: &mut Criterion) {
     criterion.bench_function("PSIS, 4,000 draws", |bencher| bencher.iter(|| Psis::new(black_box(&log_ratios), 1.0)));
 }
 
-criterion_group!(benches, methods, psis);
+fn comparison(criterion: &mut Criterion) {
+    let values: Vec<f64> = (0..200).map(|row| f64::from(row).sin()).collect();
+    let model = NormalMeanVariance::new(NormalInverseGamma::new(0.0, 1.0, 2.0, 2.0).unwrap()).observe(&values).unwrap();
+    let fit = Sampling::new(&model).draws(1000).seed(1).run().unwrap();
+    let mut group = criterion.benchmark_group("Gaussian mean and variance, 200 rows");
+    group.sample_size(10);
+    group.bench_function("SMC", |bencher| bencher.iter(|| Smc::default().seed(1).fit(&model).unwrap()));
+    group.bench_function("annealing", |bencher| bencher.iter(|| Annealing::default().seed(1).fit(&model).unwrap()));
+    group.bench_function("bridge", |bencher| bencher.iter(|| Bridge::default().seed(1).fit(&model, &fit).unwrap()));
+    group.bench_function("PSIS-LOO", |bencher| bencher.iter(|| Loo::of(&model, &fit).unwrap()));
+}
+
+criterion_group!(benches, methods, psis, comparison);
 criterion_main!(benches);

@@ -1,5 +1,6 @@
 //! The evidence, prediction and the comparison of models.
 
+mod built;
 #[allow(dead_code)]
 #[path = "../conjugate/models.rs"]
 mod conjugate_models;
@@ -8,4 +9,5 @@ mod exact;
 mod inputs;
 mod modes;
 mod prediction;
+mod story;
 mod targets;

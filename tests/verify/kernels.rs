@@ -71,3 +71,15 @@ fn a_discrete_marginal_is_told_from_its_neighbour() -> Result<()> {
     assert!(!against_distribution(&fit, &[Marginal::new("k", Poisson::new(2.2)?)])?.passed());
     Ok(())
 }
+
+#[test]
+fn a_built_model_simulates_itself() -> Result<()> {
+    use priorwise::model::{HalfNormal, Model, Normal};
+    let hierarchy = |y: &[f64]| {
+        Model::build(|m| {
+            let (scale, z) = (m.param("scale", HalfNormal::new(1.0)), m.params("z", 2, Normal::new(0.0, 1.0)));
+            m.observe("y", Normal::new(m.record("effect", scale * z), 1.0), y);
+        })
+    };
+    assert_passes(&Experiment::new(&[0.0; 2], hierarchy))
+}

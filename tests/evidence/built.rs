@@ -1,0 +1,86 @@
+//! Built models, whose priors carry constants of truncation and of ordering.
+
+use priorwise::estimate::{Loo, Smc, replicate};
+use priorwise::math::Real;
+use priorwise::model::*;
+use priorwise::{Gibbs, Result, Sampling, conjugate, distributions};
+
+use crate::targets::{METHODS, assert_agrees, normal};
+
+#[test]
+fn constants_of_truncation_and_ordering_are_kept() -> Result<()> {
+    let truncated =
+        Model::build(|m| m.observe("y", Normal::new(m.param("x", Normal::new(0.0, 1.0).above(1.0)), 1.0), 0.0))?;
+    // The posterior without the bound is N(0, 1/2), and both are cut at 1.
+    let of_truncated =
+        normal(0.0, 0.0, 2.0_f64.sqrt()) + (-(2.0_f64.sqrt())).normal_log_cdf() - (-1.0).normal_log_cdf();
+    // A sum does not depend on the order.
+    let ordered = Model::build(|m| {
+        m.observe("y", Normal::new(m.params("x", 3, Normal::new(0.0, 1.0).ordered()).sum(), 1.0), 2.0)
+    })?;
+    let dependent = Model::build(|m| {
+        let top = m.param("top", Uniform::new(0.0, 1.0));
+        m.observe("y", Bernoulli::new(m.param("p", Uniform::new(0.0, top))), 1.0);
+    })?;
+    for (method, estimate) in METHODS {
+        assert_agrees(method, &estimate(&truncated, 1)?, of_truncated, 0.05);
+        assert_agrees(method, &estimate(&ordered, 1)?, normal(2.0, 0.0, 2.0), 0.05);
+        assert_agrees(method, &estimate(&dependent, 1)?, 0.25_f64.ln(), 0.05);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_prior_that_is_not_normalised_is_refused() -> Result<()> {
+    let model = Model::build(|m| {
+        let x = m.param("x", Normal::new(0.0, 1.0));
+        m.add_prior("penalty", -x.abs());
+    })?;
+    assert!(
+        METHODS
+            .iter()
+            .all(|(_, estimate)| estimate(&model, 1).is_err_and(|error| error.to_string().contains("`prior()`")))
+    );
+    Ok(())
+}
+
+#[test]
+fn mass_below_the_least_number_is_counted() -> Result<()> {
+    for counts in [vec![0.0], vec![3.0, 5.0, 4.0]] {
+        let model = Model::build(|m| m.observe("y", Poisson::new(m.param("rate", Gamma::new(0.001, 0.001))), &counts))?;
+        let exact = conjugate::GammaPoisson::new(distributions::Gamma::new(0.001, 0.001)?).observe(&counts)?;
+        assert_agrees("SMC", Smc::default().particles(4000).seed(1).fit(&model)?.evidence(), exact.log_evidence(), 0.1);
+    }
+    Ok(())
+}
+
+#[test]
+fn integers_and_the_models_own_plan_are_tempered() -> Result<()> {
+    let data = [2.5, 3.5, 3.0];
+    let model = Model::build(|m| {
+        let (k, x) = (m.param("k", Poisson::new(1.0)), m.param("x", Normal::new(0.0, 1.0)));
+        m.observe("y", Normal::new(k + x, 0.5), &data);
+    })?;
+    let mut exact = f64::NEG_INFINITY;
+    for k in (0..30).map(f64::from) {
+        let given = conjugate::NormalMean::new(distributions::Normal::new(k, 1.0)?, 0.5)?.observe(&data)?;
+        exact = exact.ln_add_exp(distributions::Poisson::new(1.0)?.log_density(k) + given.log_evidence());
+    }
+    for smc in [Smc::default(), Smc::default().with(Gibbs::default())] {
+        assert_agrees("SMC", smc.particles(1600).seed(1).fit(&model)?.evidence(), exact, 0.1);
+    }
+    Ok(())
+}
+
+#[test]
+fn cross_validation_and_checks_follow_from_the_statements() -> Result<()> {
+    let counts = [3.0, 0.0, 4.0, 1.0, 7.0, 2.0];
+    let model = Model::build(|m| m.observe("y", Poisson::new(m.param("rate", Gamma::new(2.0, 0.5))), &counts))?;
+    let by_hand = conjugate::GammaPoisson::new(distributions::Gamma::new(2.0, 0.5)?).observe(&counts)?;
+    let fit = Sampling::new(&model).seed(1).run()?;
+    assert!((Loo::of(&model, &fit)?.total() - Loo::of(&by_hand, &fit)?.total()).abs() < 1e-9);
+    let replications = replicate(&model, &fit, 1)?;
+    assert_eq!(replications.observed(), counts);
+    assert!(!replications.check(|data| data.iter().sum())?.is_surprising(), "{replications}");
+    Ok(())
+}

@@ -51,6 +51,18 @@ impl Evaluator for StandardEvaluator<'_> {
         if whole.first_outside(&scratch.natural).is_some() {
             return f64::NEG_INFINITY;
         }
+        // A tempered density mixes the joint with the prior, so only the cheap prior needs differences.
+        let (heat, is_tempered) = (weights.likelihood, weights == Weights::tempered(weights.likelihood));
+        if is_tempered
+            && (0.0 < heat && heat < 1.0)
+            && let Some(joint) = analytic(*model, whole, scratch, 0.0, natural_gradient, gradient)
+            && joint.is_finite()
+        {
+            let of_prior = &mut natural_gradient[..gradient.len()];
+            let prior = differences(|x| (1.0 - heat) * model.log_prior(x), whole, scratch, 1.0, of_prior);
+            gradient.iter_mut().zip(of_prior).for_each(|(slope, of_prior)| *slope = heat * *slope + *of_prior);
+            return heat * joint + prior + log_jacobian;
+        }
         let is_joint = weights.prior == 1.0 && weights.likelihood == 1.0;
         let analytic = is_joint.then(|| analytic(*model, whole, scratch, weights.jacobian, natural_gradient, gradient));
         let density = analytic.flatten().unwrap_or_else(|| {

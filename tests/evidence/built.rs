@@ -3,6 +3,7 @@
 use priorwise::estimate::{Loo, Smc, replicate};
 use priorwise::math::Real;
 use priorwise::model::*;
+use priorwise::nalgebra::DMatrix;
 use priorwise::{Gibbs, Result, Sampling, conjugate, distributions};
 
 use crate::targets::{METHODS, assert_agrees, normal};
@@ -82,5 +83,31 @@ fn cross_validation_and_checks_follow_from_the_statements() -> Result<()> {
     let replications = replicate(&model, &fit, 1)?;
     assert_eq!(replications.observed(), counts);
     assert!(!replications.check(|data| data.iter().sum())?.is_surprising(), "{replications}");
+    Ok(())
+}
+
+/// The eight schools, and their log evidence by quadrature over `tau`, given which all is Gaussian.
+pub fn schools() -> Result<(Model, f64)> {
+    let y = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
+    let sigma = [15.0_f64, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
+    let model = Model::build(|m| {
+        let (mu, tau) = (m.param("mu", Normal::new(0.0, 5.0)), m.param("tau", HalfCauchy::new(5.0)));
+        m.observe("y", Normal::new(mu + tau * m.params("z", 8, Normal::new(0.0, 1.0)), &sigma), &y);
+    })?;
+    let (step, mut evidence) = (0.1, 0.0);
+    for tau in (0..2000).map(|cell| step * (f64::from(cell) + 0.5)) {
+        let covariance = DMatrix::from_fn(8, 8, |i, j| 25.0 + f64::from(i == j) * (tau * tau + sigma[i] * sigma[i]));
+        let likelihood = distributions::MultivariateNormal::new(&[0.0; 8], &covariance)?.log_density(&y).exp();
+        evidence += step * distributions::HalfCauchy::new(5.0)?.density(tau) * likelihood;
+    }
+    Ok((model, evidence.ln()))
+}
+
+#[test]
+fn a_hierarchical_model_gets_its_evidence() -> Result<()> {
+    let (model, exact) = schools()?;
+    for (method, estimate) in METHODS {
+        assert_agrees(method, &estimate(&model, 1)?, exact, 0.05);
+    }
     Ok(())
 }

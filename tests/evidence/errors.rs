@@ -38,11 +38,13 @@ fn standard_errors_at_the_default_settings() -> Result<()> {
     ];
     let regression = conjugate_models::regression()?.observe(&conjugate_models::predictors(), &VALUES)?;
     let ((wide, wide_exact), (modes, modes_exact)) = (gaussian(10, 1.0, 0.5), mixture(1));
+    let (schools, schools_exact) = crate::built::schools()?;
     for (name, estimate) in defaults {
-        assert_honest(&format!("{name}, regression"), estimate, &regression, regression.log_evidence(), 50)?;
-        assert_honest(&format!("{name}, 10 dimensions"), estimate, &wide, wide_exact, 50)?;
+        assert_honest(&format!("{name}, eight schools"), estimate, &schools, schools_exact, 30)?;
+        assert_honest(&format!("{name}, regression"), estimate, &regression, regression.log_evidence(), 30)?;
+        assert_honest(&format!("{name}, 10 dimensions"), estimate, &wide, wide_exact, 30)?;
         if name != "bridge" {
-            assert_honest(&format!("{name}, two modes"), estimate, &modes, modes_exact, 50)?;
+            assert_honest(&format!("{name}, two modes"), estimate, &modes, modes_exact, 30)?;
         }
     }
     Ok(())

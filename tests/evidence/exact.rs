@@ -5,8 +5,9 @@ use priorwise::distributions::{Gamma, Normal};
 use priorwise::estimate::{Annealing, Smc};
 use priorwise::graphical::{BoltzmannMachine, Units};
 use priorwise::rand::{RngExt, SeedableRng};
+use priorwise::samplers::{Evaluator, StandardEvaluator, Weights};
 use priorwise::verify::against_exact;
-use priorwise::{Gibbs, Metropolis, Nuts, Result, Slice, Stream};
+use priorwise::{Gibbs, LogDensity, Metropolis, Nuts, Result, Slice, Space, Stream, Support};
 
 use crate::conjugate_models;
 use crate::targets::{METHODS, assert_agrees, gaussian, normal, scalar};
@@ -98,4 +99,36 @@ fn a_bayes_factor_is_the_ratio_of_the_evidence() -> Result<()> {
     assert!(factor.is_reliable() && (factor.probability() - 0.968).abs() < 0.01, "{factor}");
     assert!(factor.to_string().contains("favour the first model"));
     Ok(())
+}
+
+/// A Gamma(3, 1) prior, with the likelihood of five successes in `exp(-x)`.
+struct WithGradient;
+
+impl LogDensity for WithGradient {
+    fn space(&self) -> Space {
+        Space::new().scalar("x", Support::Positive)
+    }
+
+    fn log_prior(&self, x: &[f64]) -> f64 {
+        2.0 * x[0].ln() - x[0]
+    }
+
+    fn log_likelihood(&self, x: &[f64]) -> f64 {
+        -5.0 * x[0]
+    }
+
+    fn gradient(&self, x: &[f64], gradient: &mut [f64]) -> Option<f64> {
+        gradient[0] = 2.0 / x[0] - 6.0;
+        Some(self.log_density(x))
+    }
+}
+
+#[test]
+fn a_models_own_gradient_is_tempered() {
+    let mut evaluator = StandardEvaluator::new(&WithGradient, &WithGradient.space());
+    for (heat, u) in [(0.0, 0.3), (1e-9, -2.0), (0.4, 1.5), (1.0, 0.7_f64)] {
+        let (mut slope, fall) = ([0.0], (1.0 + 5.0 * heat) * u.exp());
+        assert!((evaluator.gradient(&[u], Weights::tempered(heat), &mut slope) - (3.0 * u - fall)).abs() < 1e-12);
+        assert!((slope[0] - (3.0 - fall)).abs() < 1e-7);
+    }
 }

@@ -6,6 +6,8 @@ use realfft::RealFftPlanner;
 pub(super) const LANES: usize = 8;
 /// About as many direct lags as one transform costs.
 const DIRECT_LAGS: usize = 32;
+/// The lag at which a slow chain is told from a fast one.
+const EARLY_LAG: usize = 5;
 
 /// The sum of `term` over `values`.
 #[inline]
@@ -59,12 +61,14 @@ impl Autocovariances {
         let len = chains[0].len();
         while self.known.len() <= lag {
             let next = self.known.len();
-            if lag < DIRECT_LAGS {
+            // A chain that is still this correlated after a few lags will need many more.
+            let is_slow = next > EARLY_LAG && self.known[EARLY_LAG] > 0.5 * self.known[0];
+            if lag < DIRECT_LAGS && !is_slow {
                 let sum: f64 = chains.iter().map(|chain| lagged_product(chain, next)).sum();
                 self.known.push(sum / (chains.len() * len) as f64);
             } else {
                 // Short transforms stay in the cache, and most sums end long before the chains do.
-                self.transform(chains, (16 * lag).next_power_of_two().min(len));
+                self.transform(chains, (16 * lag.max(DIRECT_LAGS)).next_power_of_two().min(len));
             }
         }
         self.known[lag]

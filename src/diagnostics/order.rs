@@ -72,50 +72,56 @@ impl Order {
         &self.spare
     }
 
-    /// The positions in order of distance from `centre`: a merge of the two sides, with no new sort.
-    pub fn folded(&mut self, values: &[f64], centre: f64) -> &mut Vec<u32> {
+    /// The positions in order of `distance` from a centre: a merge of the two sides, with no new sort.
+    pub fn folded(&mut self, distance: impl Fn(u32) -> f64, scratch: &mut [f64]) -> &mut Vec<u32> {
         let Self { positions, spare } = self;
-        let value = |position: u32| values[position as usize];
+        // Each step of the merge waits for the one before, so its loads must be sequential and its
+        // comparison short. Distances are never negative, and so have the order of their bits.
+        scratch.iter_mut().zip(&*positions).for_each(|(slot, &position)| *slot = distance(position));
         // Filling from the far end needs no test for a side that has run out.
         let (mut low, mut high) = (0, positions.len().saturating_sub(1));
         spare.resize(positions.len(), 0);
         for slot in spare.iter_mut().rev() {
-            let (lowest, highest) = (positions[low], positions[high]);
-            let low_is_farther = centre - value(lowest) >= value(highest) - centre;
-            *slot = std::hint::select_unpredictable(low_is_farther, lowest, highest);
+            let low_is_farther = scratch[low].to_bits() >= scratch[high].to_bits();
+            *slot = positions[std::hint::select_unpredictable(low_is_farther, low, high)];
             low += usize::from(low_is_farther);
-            high = high.wrapping_sub(usize::from(!low_is_farther));
+            high -= usize::from(!low_is_farther);
         }
         spare
     }
 }
 
-/// The normal scores of all whole and half ranks (Blom's offset, 3/8), which every variable shares.
+/// The normal scores of the ranks (Blom's offset, 3/8), which every variable shares.
 pub(super) struct NormalScores {
-    /// The scores of the ranks 1, 1.5, 2 and so on up to the middle; the rest are their mirror image.
+    count: usize,
+    /// The scores of the whole ranks up to the middle; the rest are their mirror image.
     lower_half: Vec<f64>,
 }
 
 impl NormalScores {
     pub fn new(count: usize) -> Self {
-        let score = |half_steps: usize| {
-            let rank = 1.0 + 0.5 * half_steps as f64;
-            -SQRT_2 * erfc_inv(2.0 * (rank - 0.375) / (count as f64 + 0.25))
-        };
-        Self { lower_half: (0..count).map(score).collect() }
+        Self { count, lower_half: (0..count.div_ceil(2)).map(|below| lower_score(2 * below, count)).collect() }
     }
 
     /// Gives each of `positions`, which are in order of `key`, its score. Ties share their mean rank.
     pub fn assign(&self, positions: &[u32], key: impl Fn(u32) -> f64, scores: &mut [f64]) {
         let mut below = 0;
         for tied in positions.chunk_by(|&a, &b| key(a) == key(b)) {
-            let half_steps = 2 * below + tied.len() - 1;
-            let score = match self.lower_half.get(half_steps) {
-                Some(&score) => score,
-                None => -self.lower_half[2 * (positions.len() - 1) - half_steps],
-            };
-            tied.iter().for_each(|&position| scores[position as usize] = score);
+            let from_bottom = 2 * below + tied.len() - 1;
+            let steps = from_bottom.min(2 * (self.count - 1) - from_bottom);
+            let score = if steps % 2 == 0 { self.lower_half[steps / 2] } else { lower_score(steps, self.count) };
+            let score = if steps == from_bottom { score } else { -score };
+            match *tied {
+                [only] => scores[only as usize] = score,
+                _ => tied.iter().for_each(|&position| scores[position as usize] = score),
+            }
             below += tied.len();
         }
     }
+}
+
+/// The score of the rank that lies this many half steps above 1.
+fn lower_score(half_steps: usize, count: usize) -> f64 {
+    let rank = 1.0 + 0.5 * half_steps as f64;
+    -SQRT_2 * erfc_inv(2.0 * (rank - 0.375) / (count as f64 + 0.25))
 }

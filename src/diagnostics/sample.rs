@@ -186,11 +186,12 @@ impl<'a> Sample<'a> {
         let is_kept = |position: u32| position % len as u32 != len as u32 / 2;
         match fold_at {
             Some(centre) => {
-                let positions = order.folded(values, centre);
+                let distance = |position: u32| (values[position as usize] - centre).abs();
+                let positions = order.folded(distance, transformed);
                 if len % 2 == 1 {
                     positions.retain(|&position| is_kept(position));
                 }
-                scores.assign(positions, |position| (values[position as usize] - centre).abs(), transformed);
+                scores.assign(positions, distance, transformed);
             }
             None => {
                 let positions = if len % 2 == 1 { order.filtered(is_kept) } else { &order.positions };

@@ -7,12 +7,13 @@ mod header;
 mod number;
 mod source;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
+use unicode_normalization::UnicodeNormalization;
 
 pub(crate) use header::Header;
 pub(crate) use number::{Notation, is_missing};
@@ -180,8 +181,23 @@ impl Table {
     }
 
     /// A column of labels with none missing, as indices from 0.
+    ///
+    /// Labels such as `north` and `North.` are refused, since they may be one group or two.
+    /// [`Groups::of`] takes labels as they are.
     pub fn groups(&self, name: &str) -> Result<Groups> {
         self.refuse_missing(name, "; drop the row with `without_missing`, or if it is a label use `Groups::of`")?;
+        let (mut labels, mut spellings) = (HashSet::new(), HashMap::new());
+        for (line, label) in self.column(name)?.filter(|(_, label)| labels.insert(*label)) {
+            let plain = label.trim_end_matches('.').nfkc().collect::<String>().to_lowercase();
+            if let Some((other_line, other)) = spellings.insert(plain, (line, label)) {
+                let (label, other) = (quoted(label), quoted(other));
+                let cause = format!(
+                    "{label} differs from {other} on line {other_line} only in letter case, a final point or the \
+                     encoding of a letter; spell them alike, or if they are two groups use `Groups::of`"
+                );
+                return Err(self.error(line, name, cause));
+            }
+        }
         Ok(Groups::of(&self.texts(name)?))
     }
 

@@ -11,7 +11,8 @@ pub(crate) fn is_missing(cell: &str) -> bool {
 }
 
 pub(super) fn looks_numeric(cell: &str) -> bool {
-    cell.contains(|character: char| character.is_ascii_digit()) && Notation::default().parse(cell, || 0).is_some()
+    let is_number = |text: &str| text.parse().is_ok_and(f64::is_finite);
+    is_number(cell) || is_number(&cell.replacen(',', ".", 1))
 }
 
 /// What some cells have shown about their decimal mark. `1.234` and `1,234` show nothing, since

@@ -44,6 +44,15 @@ fn missing_values_are_kept_dropped_or_named() {
 }
 
 #[test]
+fn labels_that_may_be_one_group_or_two_are_refused() {
+    for twin in ["CAF\u{c9}", "caf\u{e9}.", "cafe\u{301}"] {
+        let table = table(&format!("g\ncaf\u{e9}\nbar\n{twin}\n"));
+        assert_mentions(table.groups("g").unwrap_err(), &["line 4", "line 2", "Groups::of"]);
+        assert_eq!(Groups::of(&table.texts("g").unwrap()).names.len(), 3);
+    }
+}
+
+#[test]
 fn numbered_groups_keep_their_order() {
     assert_eq!(table("id\n10\n2\n1\n2\n").groups("id").unwrap().indices, [2, 1, 0, 1]);
 }

@@ -58,7 +58,8 @@ struct Chains {
 impl Chains {
     /// The chain with this label, which starts on `line` if it is new.
     fn chain(&mut self, label: &str, line: impl FnOnce() -> u64) -> &mut Rows {
-        if self.chains.last().is_none_or(|last| last.label != label) {
+        // Labels are short or empty, which `memcmp` is slow at.
+        if self.chains.last().is_none_or(|last| last.label.bytes().ne(label.bytes())) {
             if let Some(&position) = self.positions.get(label) {
                 return &mut self.chains[position];
             }

@@ -1,7 +1,8 @@
 //! Rows of draws as text, and whole files of them.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -12,9 +13,9 @@ use crate::error::{Error, Result};
 use crate::table::quoted;
 
 /// The values that one task turns into text.
-const TASK_VALUES: usize = 1 << 13;
-/// The tasks whose text is held at one time.
-const WAVE: usize = 32;
+const TASK_VALUES: usize = 1 << 12;
+/// The tasks of one wave, for each thread. Their text should stay in the cache until it is written.
+const TASKS_PER_THREAD: usize = 4;
 
 /// Turns rows into lines of CSV that read back bit for bit, for a file that is written piece by piece.
 ///
@@ -102,41 +103,54 @@ impl RowWriter {
     /// # Panics
     /// If the row is narrower than the layout.
     pub fn push(&self, text: &mut Vec<u8>, position: [usize; 3], row: &[f64]) {
-        let mut buffer = zmij::Buffer::new();
-        let mut cell = |value: f64| {
-            let digits = if value.is_nan() { "nan" } else { buffer.format(value) };
-            text.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
-            text.push(b',');
-        };
         match self.lead {
             Lead::Nothing => {}
-            Lead::Position => position.into_iter().for_each(|index| cell(index as f64 + 1.0)),
-            Lead::Zero => cell(0.0),
+            Lead::Position => position.into_iter().for_each(|index| push_count(text, index + 1)),
+            Lead::Zero => push_count(text, 0),
         }
-        self.columns.iter().for_each(|&column| cell(row[column]));
+        let mut buffer = zmij::Buffer::new();
+        for value in self.columns.iter().map(|&column| row[column]) {
+            let digits = if value.is_nan() { "nan" } else { buffer.format(value) };
+            let is_whole = value == value as i64 as f64;
+            text.extend_from_slice(if is_whole { digits.trim_end_matches(".0") } else { digits }.as_bytes());
+            text.push(b',');
+        }
         text.pop();
         text.push(b'\n');
     }
 
-    /// Writes one chain. Threads format a wave of rows while the wave before it is written.
-    fn write_chain(&self, out: &mut (dyn Write + Send), draws: &Draws, chain: usize) -> io::Result<()> {
+    /// Writes the draws of some chains. Threads format a wave of rows while the one before it is written.
+    fn write(&self, out: &mut File, draws: &Draws, chains: Range<usize>) -> io::Result<()> {
         let (len, task_rows) = (draws.chain_len(), TASK_VALUES.div_ceil(draws.layout().width()));
+        let rows = chains.start * len..chains.end * len;
         let format = |texts: &mut [Vec<u8>], first: usize| {
-            texts.par_iter_mut().enumerate().for_each(|(task, text)| {
+            texts.par_iter_mut().with_max_len(1).enumerate().for_each(|(task, slot)| {
+                // Neighbouring buffers have their lengths in one cache line, which threads would fight over.
+                let mut text = std::mem::take(slot);
                 text.clear();
-                for draw in (first + task * task_rows..len).take(task_rows) {
-                    self.push(text, [chain, draw, chain * len + draw], draws.row(chain, draw));
+                for row in (first + task * task_rows..rows.end).take(task_rows) {
+                    self.push(&mut text, [row / len, row % len, row], draws.row(row / len, row % len));
                 }
+                *slot = text;
             });
         };
         let mut write = |texts: &[Vec<u8>]| texts.iter().try_for_each(|text| out.write_all(text));
-        let [mut ready, mut next] = [(); 2].map(|()| vec![Vec::new(); WAVE.min(len.div_ceil(task_rows))]);
-        for first in (0..len).step_by(WAVE * task_rows) {
-            rayon::join(|| write(&ready), || format(&mut next, first)).0?;
-            std::mem::swap(&mut ready, &mut next);
-        }
-        write(&ready)
+        let wave = TASKS_PER_THREAD * rayon::current_num_threads();
+        let [mut ready, mut next] = [(); 2].map(|()| vec![Vec::new(); wave]);
+        // Within the pool, no wave has to wake the caller.
+        rayon::scope(|_| {
+            for first in rows.clone().step_by(wave * task_rows) {
+                rayon::join(|| write(&ready), || format(&mut next, first)).0?;
+                std::mem::swap(&mut ready, &mut next);
+            }
+            write(&ready)
+        })
     }
+}
+
+fn push_count(text: &mut Vec<u8>, count: usize) {
+    text.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
+    text.push(b',');
 }
 
 impl Draws {
@@ -150,7 +164,7 @@ impl Draws {
         let writer = RowWriter::tidy(self.layout())?;
         let file = Staged::write(path, |file| {
             file.write_all(writer.header.as_bytes())?;
-            (0..self.chain_count()).try_for_each(|chain| writer.write_chain(file, self, chain))
+            writer.write(file, self, 0..self.chain_count())
         });
         file?.commit()
     }
@@ -174,7 +188,7 @@ impl Draws {
             let [above, below] = stan::comments(self, chain);
             files.push(Staged::write(&path, |file| {
                 file.write_all([&above, writer.header(), &below].concat().as_bytes())?;
-                writer.write_chain(file, self, chain)?;
+                writer.write(file, self, chain..chain + 1)?;
                 file.write_all(stan::FOOTER.as_bytes())
             })?);
             files.push(Staged::write(&config, |file| file.write_all(stan::config(self, chain).as_bytes()))?);

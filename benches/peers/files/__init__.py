@@ -1,0 +1,1 @@
+"""Files of draws: that other tools read ours, and how fast each tool summarises them."""

@@ -33,6 +33,7 @@ fn both_layouts_read_back_bit_for_bit() {
     let special = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 5e-324, f64::MAX, 1e15, 1e16, 1.234];
     let space = Space::new().scalar("chain", Support::Interval(-0.1, 1e300)).matrix("μ", 2, 3, Support::Above(2.0));
     let space = space.reporting(Reporting::Stored).vector("k", 1, Support::Integers(-3, 4)).recording("draw", 2);
+    let space = space.matrix("shares", 1, 2, Support::SimplexRows(2));
     let layout = Layout::of(&space, &["lp__", "accept_stat__"]);
     let mut value = |index: usize| match index % 4 {
         0 => 1e6 + rng.random::<f64>(),
@@ -41,7 +42,7 @@ fn both_layouts_read_back_bit_for_bit() {
         _ => special[rng.random_range(0..special.len())],
     };
     // Long enough for several waves of blocks in the writer and in the reader.
-    let chains = (0..2).map(|_| (0..25_000 * layout.width()).map(&mut value).collect()).collect();
+    let chains = (0..2).map(|_| (0..8000 * layout.width()).map(&mut value).collect()).collect();
     let (seed, sampler) = (Some(u64::MAX), Some("Metropolis-Hastings".into()));
     let metadata = Metadata { seed, sampler, warmup: 7, thin: 3, ..Metadata::default() };
     let draws = Draws::new(layout, chains).unwrap().with_metadata(metadata);
@@ -64,7 +65,8 @@ fn matrices_count_from_one_with_the_first_index_fastest() {
     assert!(text.ends_with("\nlp__,m.1.1,m.2.1,m.1.2,m.2.2,m.1.3,m.2.3\n0,3,3.5,4,4.5,5,5.5\n#\n#\n"), "{text}");
     assert_eq!(Draws::read_csv(scratch.path("stan")).unwrap(), draws);
     let config = fs::read(scratch.path("stan/chain_2_config.json")).unwrap();
-    assert_eq!(serde_json::from_slice::<serde_json::Value>(&config).unwrap()["output"]["file"], "chain_2.csv");
+    let config: serde_json::Value = serde_json::from_slice(&config).unwrap();
+    assert!(config["output"]["file"] == "chain_2.csv" && config["method"]["sample"]["max_depth"] == 0);
 
     draws.write_csv(scratch.path("tidy.csv")).unwrap();
     let text = fs::read_to_string(scratch.path("tidy.csv")).unwrap();

@@ -65,7 +65,8 @@ fn settings(draws: &Draws) -> (String, Vec<(&'static str, usize)>) {
     let thin = (*thin).max(1);
     let iterations = draws.chain_len().saturating_mul(thin);
     let mut numbers = vec![("num_samples", iterations), ("num_warmup", *warmup), ("save_warmup", 0), ("thin", thin)];
-    numbers.extend(max_tree_depth.map(|depth| ("max_depth", depth)));
+    // cmdstanpy needs a depth for every sampler, so 0 stands for none.
+    numbers.push(("max_depth", max_tree_depth.unwrap_or(0)));
     (algorithm, numbers)
 }
 
@@ -127,6 +128,7 @@ fn parse_role(words: &str) -> Option<Role> {
         [_, "Above", lower] => Support::Above(lower.parse().ok()?),
         [_, "Below", upper] => Support::Below(upper.parse().ok()?),
         [_, "Interval", lower, upper] => Support::Interval(lower.parse().ok()?, upper.parse().ok()?),
+        [_, "SimplexRows", columns] => Support::SimplexRows(columns.parse().ok()?),
         [_, "Integers", min, max] => Support::Integers(min.parse().ok()?, max.parse().ok()?),
         _ => return None,
     };
@@ -174,7 +176,7 @@ impl<'a> Preamble<'a> {
             sampler: sampler.filter(|_| !is_unnamed).map(str::to_owned),
             warmup: self.number("num_warmup").or(self.number("warmup")).unwrap_or(0),
             thin: self.number("thin").unwrap_or(1).max(1),
-            max_tree_depth: self.number("max_depth").or(self.number("max_treedepth")),
+            max_tree_depth: self.number("max_depth").or(self.number("max_treedepth")).filter(|&depth| depth > 0),
             rows_left_out: None,
         }
     }

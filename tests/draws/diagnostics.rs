@@ -155,7 +155,7 @@ fn plain_scores(chains: &DMatrix<f64>) -> DMatrix<f64> {
 #[test]
 fn ranks_and_quantiles_equal_those_of_a_plain_sort() {
     let shapes: [fn(f64) -> f64; 5] =
-        [|x| x, |x| (60.0 * x).exp(), |x| 1.0 / x, |x| (2.0 * x).round(), |x| x.max(0.0) * -1.0];
+        [|x| x, |x| (60.0 * x).exp(), |x| 1.0 / x, |x| (2.0 * x).round(), |x| -x.max(0.0)];
     for (len, shape) in [13, 64, 301, 8200].into_iter().flat_map(|len| shapes.map(|shape| (len, shape))) {
         let mut chains = autoregressive(len, 4, 0.3, &mut rng(11));
         chains.column_mut(0).scale_mut(1.5);

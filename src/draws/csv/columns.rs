@@ -79,6 +79,9 @@ impl Columns {
     }
 }
 
+/// A column of the file, and the indices in its name if it has any.
+type Member = (usize, Option<Vec<usize>>);
+
 struct Found<'a> {
     name: &'a str,
     dimensions: Vec<usize>,
@@ -95,7 +98,7 @@ fn gather(names: &[String], columns: impl Iterator<Item = usize>, is_tidy: bool)
             None => (names[column].as_str(), None),
         },
     };
-    let mut families: HashMap<&str, Vec<(usize, Option<Vec<usize>>)>> = HashMap::new();
+    let mut families: HashMap<&str, Vec<Member>> = HashMap::new();
     for column in columns {
         let (stem, indices) = split(column);
         families.entry(stem).or_default().push((column, indices));
@@ -113,7 +116,7 @@ fn gather(names: &[String], columns: impl Iterator<Item = usize>, is_tidy: bool)
     variables
 }
 
-fn array<'a>(name: &'a str, members: &[(usize, Option<Vec<usize>>)]) -> Option<Found<'a>> {
+fn array<'a>(name: &'a str, members: &[Member]) -> Option<Found<'a>> {
     let rank = members[0].1.as_ref().filter(|_| !name.is_empty())?.len();
     let mut dimensions = vec![0; rank];
     for (_, indices) in members {

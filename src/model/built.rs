@@ -34,7 +34,8 @@ pub struct Model {
     pub(super) outcomes: Vec<Outcome>,
     pub(super) natural: Natural,
     pub(super) unconstrained: Unconstrained,
-    is_prior_normalised: bool,
+    /// The first statement of the prior that does not integrate to 1.
+    pub(super) unnormalised: Option<String>,
 }
 
 /// The programs that take natural coordinates.
@@ -139,26 +140,17 @@ impl Model {
                 let mut draft = builder.into_draft();
                 draft.mistake.take().map_or(Ok(()), |mistake| Err(invalid(mistake)))?;
                 draft.space = draft.finished_space()?;
-                let is_prior_normalised = draft.statements.iter().all(|statement| match statement.role {
-                    Role::Parameter(_) => statement.law.as_ref().is_some_and(|law| law.traced().is_normalised()),
-                    role => !role.is_prior(),
+                let unnormalised = draft.statements.iter().find(|statement| {
+                    statement.role.is_prior() && !statement.law.as_ref().is_some_and(|law| law.traced().is_normalised())
                 });
-                Ok((Natural::new(&draft), Unconstrained::new(&draft), is_prior_normalised, draft))
+                let unnormalised = unnormalised.map(|statement| statement.name.clone());
+                Ok((Natural::new(&draft), Unconstrained::new(&draft), unnormalised, draft))
             });
-            let (natural, unconstrained, is_prior_normalised, draft) = parts?;
+            let (natural, unconstrained, unnormalised, draft) = parts?;
             let Draft { space, statements, outcomes, probes, .. } = draft;
             let (options, whole) = (Options::default(), Block::whole(&space));
-            let model = Self {
-                graph,
-                options,
-                space,
-                whole,
-                statements,
-                outcomes,
-                natural,
-                unconstrained,
-                is_prior_normalised,
-            };
+            let model =
+                Self { graph, options, space, whole, statements, outcomes, natural, unconstrained, unnormalised };
             model.probe(&probes)?;
             Ok(model)
         })
@@ -257,7 +249,7 @@ impl LogDensity for Model {
     }
 
     fn prior(&self) -> Option<Box<dyn Prior + '_>> {
-        self.is_prior_normalised.then(|| Box::new(Ancestral::new(self)) as _)
+        self.unnormalised.is_none().then(|| Box::new(Ancestral::new(self)) as _)
     }
 
     fn pointwise(&self) -> Option<Box<dyn Pointwise + '_>> {

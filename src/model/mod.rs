@@ -24,6 +24,7 @@ mod graph;
 mod law;
 mod observation;
 mod passes;
+mod predict;
 mod program;
 mod routine;
 mod simd;
@@ -39,6 +40,7 @@ pub use expr::Expr;
 pub use graph::Operation;
 pub use law::*;
 pub use observation::{Observation, Observations};
+pub use predict::Simulation;
 pub use priorwise_samplers::Reporting;
 
 pub use crate::math::Real;

@@ -120,11 +120,15 @@ impl Span {
 
 /// The spans of the nodes of the graph that is being traced, found as they are asked for.
 #[derive(Default)]
-pub(super) struct Spans(FastMap<Id, Span>);
+pub(super) struct Spans {
+    known: FastMap<Id, Span>,
+    /// The nodes that [`non_finite_term`](Self::non_finite_term) has been through.
+    searched: FastMap<Id, ()>,
+}
 
 impl Spans {
     pub fn declare(&mut self, parameter: Id, support: Support) {
-        self.0.insert(parameter, Span::of_support(support));
+        self.known.insert(parameter, Span::of_support(support));
     }
 
     pub fn of(&mut self, expr: Expr) -> Span {
@@ -132,27 +136,47 @@ impl Spans {
         with_graph(|graph| self.find(graph, id)).unwrap_or(Span::ANY)
     }
 
+    /// Data that hold an infinity or a NaN, and of which `expr` is a sum or a product.
+    pub fn non_finite_term(&mut self, expr: Expr) -> Option<Expr> {
+        use Function::{Add, Multiply, Negate, Subtract};
+        let mut pending = vec![expr.id()];
+        let found = with_graph(|graph| {
+            while let Some(id) = pending.pop() {
+                match graph.node(id).op {
+                    _ if self.searched.insert(id, ()).is_some() => {}
+                    Op::Map(Add | Subtract | Multiply | Negate) | Op::Product { .. } | Op::Sum => {
+                        pending.extend_from_slice(graph.node(id).args());
+                    }
+                    _ if graph.values(id).unwrap_or_default().iter().fold(true, |all, x| all & x.is_finite()) => {}
+                    _ => return Some(id),
+                }
+            }
+            None
+        });
+        found.flatten().map(Expr::from_id)
+    }
+
     /// Works from a stack of its own, as a loop in a model can make a chain of any depth.
     fn find(&mut self, graph: &Graph, wanted: Id) -> Span {
         let mut pending = vec![wanted];
         while let Some(&id) = pending.last() {
             let before = pending.len();
-            if !self.0.contains_key(&id) {
-                pending.extend(graph.node(id).args().iter().filter(|arg| !self.0.contains_key(arg)));
+            if !self.known.contains_key(&id) {
+                pending.extend(graph.node(id).args().iter().filter(|arg| !self.known.contains_key(arg)));
             }
             if pending.len() == before {
-                let span = self.0.get(&id).copied().unwrap_or_else(|| self.derive(graph, id));
-                self.0.insert(id, span);
+                let span = self.known.get(&id).copied().unwrap_or_else(|| self.derive(graph, id));
+                self.known.insert(id, span);
                 pending.pop();
             }
         }
-        self.0[&wanted]
+        self.known[&wanted]
     }
 
     fn derive(&self, graph: &Graph, id: Id) -> Span {
         let node = graph.node(id);
         let args = node.args();
-        let arg = |position: usize| self.0[&args[position]];
+        let arg = |position: usize| self.known[&args[position]];
         match node.op {
             Op::Map(Function::Add) => arg(0).plus(arg(1)),
             Op::Map(Function::Subtract) => arg(0).plus(arg(1).negated()),

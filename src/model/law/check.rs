@@ -166,6 +166,12 @@ impl Checks<'_> {
         if let Some(values) = value.values() {
             return rule.test(&values, value.shape()).map_err(|reason| format!("{subject} {reason}"));
         }
+        if let (Rule::Within(_), Some(spans)) = (rule, &mut self.spans)
+            && let Some(term) = spans.non_finite_term(value)
+        {
+            let tested = Rule::Within(Domain::Real).test(&term.values().unwrap_or_default(), term.shape());
+            tested.map_err(|reason| format!("in {subject}, a term from the data {reason}"))?;
+        }
         let zero = Expr::from(0.0);
         let inequalities: &[(Expr, Expr, bool)] = match rule {
             Rule::Within(Domain::Real) | Rule::Extended | Rule::Symmetric => &[],

@@ -1,0 +1,73 @@
+//! Censored and missing observations.
+
+use priorwise::LogDensity;
+use priorwise::distributions as numeric;
+use priorwise::model::Observation::{Above, AtMost, Between, Exact, Missing};
+use priorwise::model::*;
+
+use crate::densities::normal;
+use crate::support::{assert_close, assert_density, build};
+
+#[test]
+fn censored_rows_count_by_their_probability_in_their_own_order() {
+    let data = [Above(2.0), Exact(1.0), Missing, Between(0.5, 1.5), AtMost(0.7), Exact(0.2), Above(0.0)];
+    let x = [1.0, 2.0, 3.0, 0.5, 1.5, 0.8, 1.0];
+    let model = build(|m| {
+        let shape = m.param("shape", Flat::new().above(0.0));
+        m.observe("t", Weibull::new(shape, shape.sqrt() * x), data);
+    });
+    let each = |shape: f64| {
+        let weibull = |row: usize| numeric::Weibull::new(shape, shape.sqrt() * x[row]).unwrap();
+        let between = (weibull(3).survival(0.5) - weibull(3).survival(1.5)).ln();
+        let exact = [(1, 1.0), (5, 0.2)].map(|(row, t)| weibull(row).log_density(t));
+        [weibull(0).log_survival(2.0), exact[0], between, weibull(4).log_cdf(0.7), exact[1], 0.0]
+    };
+    assert_density(&model, |x| (0.0, each(x[0]).iter().sum()));
+    let mut pointwise = [0.0; 6];
+    model.pointwise().unwrap().log_likelihoods(&[1.3], &mut pointwise);
+    pointwise.iter().zip(each(1.3)).for_each(|(&found, expected)| assert_close(found, expected, 1e-12));
+    assert!(model.replicator().is_none());
+}
+
+#[test]
+fn counts_truncated_values_and_mixtures_can_be_censored() {
+    let model = build(|m| {
+        let rate = m.param("rate", Flat::new().above(0.0));
+        m.observe("count", Poisson::new(rate), [Above(4.0), AtMost(1.5)]);
+        m.observe("late_entry", Exponential::new(rate).above([1.0, 2.0]), [Exact(1.5), Above(5.0)]);
+        m.observe("mixed", Mixture::new([0.3, 0.7], [Exponential::new(rate), Exponential::new(1.0)]), [Above(2.0)]);
+    });
+    assert_density(&model, |x| {
+        let (rate, poisson) = (x[0], numeric::Poisson::new(x[0]).unwrap());
+        let mixed = (0.3 * (-2.0 * rate).exp() + 0.7 * (-2f64).exp()).ln();
+        (0.0, poisson.log_survival(4.0) + poisson.log_cdf(1.0) + rate.ln() - 3.5 * rate + mixed)
+    });
+}
+
+#[test]
+fn missing_outcomes_are_left_out_and_missing_predictors_imputed() {
+    let (x, y) = ([Some(1.0), None, Some(-1.0), None], [Some(2.0), Some(0.5), None, Some(1.0)]);
+    let model = build(|m| {
+        let slope = m.param("slope", Normal::new(0.0, 1.0));
+        let x = m.impute("x", Normal::new([0.1, 0.2, 0.3, 0.4], 2.0), &x);
+        m.observe("y", Normal::new(slope * x, 1.0), y);
+    });
+    assert_eq!(model.space().labels().collect::<Vec<_>>(), ["slope", "x_missing[1]", "x_missing[2]"]);
+    assert_density(&model, |v| {
+        let predictors = normal(1.0, 0.1, 2.0) + normal(-1.0, 0.3, 2.0);
+        let outcomes = normal(2.0, v[0], 1.0) + normal(0.5, v[0] * v[1], 1.0) + normal(1.0, v[0] * v[2], 1.0);
+        (normal(v[0], 0.0, 1.0) + normal(v[1], 0.2, 2.0) + normal(v[2], 0.4, 2.0), predictors + outcomes)
+    });
+    assert_eq!(model.replicator().unwrap().observed(), [1.0, -1.0, 2.0, 0.5, 1.0]);
+}
+
+#[test]
+fn data_may_be_empty_or_all_missing() {
+    let model = build(|m| {
+        let mu = m.param("mu", Normal::new(0.0, 1.0));
+        let none = m.params("none", 0, HalfNormal::new(1.0));
+        m.observe("empty", Normal::new(mu + none, 1.0), Vec::<f64>::new());
+        m.observe("unseen", Poisson::new(mu.exp()), [None, None]);
+    });
+    assert_density(&model, |x| (normal(x[0], 0.0, 1.0), 0.0));
+}

@@ -1,0 +1,9 @@
+//! The model builder.
+
+mod build_errors;
+mod densities;
+mod incomplete_data;
+mod posteriors;
+mod simulation;
+mod support;
+mod supports;

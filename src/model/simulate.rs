@@ -1,6 +1,7 @@
 //! The hooks of a built model: prior draws, simulated data and the pointwise likelihood.
 
-use fearless_simd::Level;
+use std::collections::hash_map::Entry;
+
 use priorwise_samplers::error::Result;
 use priorwise_samplers::hooks::{Pointwise, Prior, Replicator};
 use priorwise_samplers::space::Parameter;
@@ -38,7 +39,8 @@ impl<'a> Ancestral<'a> {
             let (mut pending, mut nodes) = (Vec::new(), Vec::new());
             law.map(&mut |argument| pending.push(argument.value));
             while let Some(id) = pending.pop() {
-                if offsets.insert(id, offsets.get(&id).copied().unwrap_or_default()).is_none() {
+                if let Entry::Vacant(unseen) = offsets.entry(id) {
+                    unseen.insert(0);
                     nodes.push(id);
                     pending.extend_from_slice(graph.node(id).args());
                 }
@@ -66,19 +68,17 @@ impl<'a> Ancestral<'a> {
 
 impl Prior for Ancestral<'_> {
     fn draw(&mut self, rng: &mut Stream, x: &mut [f64]) -> Result<()> {
-        let (graph, level): (_, Level) = (&self.model.graph, self.model.options.level);
+        let graph = &self.model.graph;
         for (nodes, parameter, law) in &self.steps {
             for id in nodes {
                 let node = graph.node(*id);
                 let (earlier, result) = self.values.split_at_mut(self.offsets[id]);
-                let args: Vec<&[f64]> =
-                    node.args().iter().map(|arg| &earlier[self.offsets[arg]..][..graph.size(*arg)]).collect();
-                node.op.evaluate(
-                    level,
-                    &|position| args.get(position).copied().unwrap_or_default(),
-                    &mut result[..node.shape.len()],
-                    &mut vec![0.0; node.op.scratch_len()],
-                );
+                let arg = |position: usize| match node.args().get(position) {
+                    Some(arg) => &earlier[self.offsets[arg]..][..graph.size(*arg)],
+                    None => &[],
+                };
+                let scratch = &mut vec![0.0; node.op.scratch_len()];
+                node.op.evaluate(self.model.options.level, &arg, &mut result[..node.shape.len()], scratch);
             }
             let value = &mut x[parameter.natural.clone()];
             law.draw(&self.values, parameter.shape, rng, value).map_err(cannot_draw(&parameter.name))?;

@@ -2,7 +2,9 @@
 
 use priorwise::model::Observation::{Above, AtMost, Between, Exact, Missing};
 use priorwise::model::*;
-use priorwise::nalgebra::{DMatrix, dmatrix};
+use priorwise::nalgebra::DMatrix;
+
+use crate::support::matrix;
 
 /// Writes a statement, given the builder and a real vector of three.
 type Case = (fn(&Builder, Expr), &'static str);
@@ -42,7 +44,7 @@ fn shapes_and_indices() {
         (|m, b| m.observe("y", MultivariateNormal::new(b, DMatrix::identity(2, 2)), [0.0; 3]), "`covariance`"),
         (|m, _| m.observe("y", Mixture::new([0.5, 0.5], [standard()]), 0.0), "`weights` of Mixture is a vector of 2"),
         (|m, _| m.observe("y", Mixture::new([1.0], []), 0.0), "at least one component"),
-        (|m, _| m.observe("y", HiddenMarkov::new([1.0], dmatrix![1.0], [standard()]), 0.0), "a sequence"),
+        (|m, _| m.observe("y", HiddenMarkov::new([1.0], matrix([[1.0]]), [standard()]), 0.0), "a sequence"),
         (|m, _| _ = m.params("huge", usize::MAX, standard()), "`huge`: a model of"),
         (|m, _| _ = m.param("huge", LkjCholesky::new(1 << 40, 1.0)), "over the limit"),
     ]);
@@ -84,7 +86,7 @@ fn data() {
         (|m, b| m.observe("y", Multinomial::new(4, b.softmax()), [1, 1, 1]), "the 4 trials, but sums to 3"),
         (|m, _| m.observe("y", Bernoulli::new(0.0), [false, true]), "is -inf in row 2, whatever the parameters"),
         (|m, b| m.observe("y", Dirichlet::new(b.exp()), [0.5; 3]), "must sum to 1, but sums to 1.5"),
-        (|m, _| m.observe("y", Wishart::new(3.0, dmatrix![1.0]), dmatrix![-1.0]), "not positive definite"),
+        (|m, _| m.observe("y", Wishart::new(3.0, matrix([[1.0]])), matrix([[-1.0]])), "not positive definite"),
         (|m, b| m.observe("y", standard(), b), "`y`: what is observed must be data"),
         (|m, b| m.observe("y", PoissonLog::new(b), [None, Some(1.0), Some(-1.0)]), "`y`: in row 3, the value"),
         (|m, b| m.observe("y", Normal::new(b, 1.0), [Missing, Exact(0.0), Above(f64::NAN)]), "in row 3"),

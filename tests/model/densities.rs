@@ -2,13 +2,13 @@
 
 use priorwise::distributions::{self as numeric, Domain, Family, Univariate, families};
 use priorwise::model::*;
-use priorwise::nalgebra::{DMatrix, dmatrix};
+use priorwise::nalgebra::DMatrix;
 use priorwise::rand::{Rng, RngExt};
 use priorwise::samplers::hooks::L1Term;
 use priorwise::samplers::random::streams;
 use priorwise::{LogDensity, Shape};
 
-use crate::support::{assert_close, assert_density, build};
+use crate::support::{assert_close, assert_density, build, matrix};
 
 pub fn normal(x: f64, mean: f64, sd: f64) -> f64 {
     numeric::Normal::new(mean, sd).unwrap().log_density(x)
@@ -163,7 +163,7 @@ fn categorical_forms_equal_their_numeric_forms() {
         m.observe(
             "table",
             Multinomial::new([1, 2, 3, 0], rows),
-            dmatrix![1., 0., 0.; 1., 1., 0.; 0., 0., 3.; 0., 0., 0.],
+            matrix([[1., 0., 0.], [1., 1., 0.], [0., 0., 3.], [0., 0., 0.]]),
         );
     });
     assert_density(&model, |v| {
@@ -191,9 +191,9 @@ fn categorical_forms_equal_their_numeric_forms() {
 
 #[test]
 fn matrix_distributions_equal_their_numeric_forms() {
-    let scale = dmatrix![2.0, 0.3, 0.1; 0.3, 1.0, -0.2; 0.1, -0.2, 1.5];
-    let correlation = dmatrix![1.0, 0.3, 0.1; 0.3, 1.0, -0.2; 0.1, -0.2, 1.0];
-    let y = dmatrix![0.1, 0.5, -1.0; 1.2, 0.0, 0.3];
+    let scale = matrix([[2.0, 0.3, 0.1], [0.3, 1.0, -0.2], [0.1, -0.2, 1.5]]);
+    let correlation = matrix([[1.0, 0.3, 0.1], [0.3, 1.0, -0.2], [0.1, -0.2, 1.0]]);
+    let y = matrix([[0.1, 0.5, -1.0], [1.2, 0.0, 0.3]]);
     let model = build(|m| {
         let eta = m.param("eta", Flat::new().above(2.0));
         let factor = m.param("L", LkjCholesky::new(3, eta));

@@ -1,11 +1,10 @@
 //! Prior and predictive draws against exact moments.
 
 use priorwise::model::*;
-use priorwise::nalgebra::dmatrix;
 use priorwise::samplers::random::streams;
 use priorwise::{LogDensity, Sampling};
 
-use crate::support::{assert_mean, build};
+use crate::support::{assert_mean, build, matrix};
 
 fn identity(x: f64) -> f64 {
     x
@@ -13,7 +12,7 @@ fn identity(x: f64) -> f64 {
 
 #[test]
 fn prior_draws_follow_each_kind_of_distribution() {
-    let scale = dmatrix![2.0, 0.5; 0.5, 1.0];
+    let scale = matrix([[2.0, 0.5], [0.5, 1.0]]);
     let model = build(|m| {
         let tau = m.param("tau", Gamma::new(3.0, 2.0));
         let x = m.params("x", 2, Normal::new([1.0, 2.0], tau.sqrt()));
@@ -21,7 +20,7 @@ fn prior_draws_follow_each_kind_of_distribution() {
         m.param("tail", Normal::new(0.0, 1.0).above(40.0));
         m.param("nested", Normal::new(0.0, 1.0).above(m.param("edge", Uniform::new(-5.0, 5.0))));
         m.params("sorted", 3, Uniform::new(0.0, 1.0).ordered());
-        let rows = m.param("rows", Dirichlet::new(dmatrix![1.0, 3.0; 4.0, 1.0]));
+        let rows = m.param("rows", Dirichlet::new(matrix([[1.0, 3.0], [4.0, 1.0]])));
         m.params("label", 2, Categorical::new(rows));
         m.param("mixed", Mixture::new([0.25, 0.75], [Normal::new(-4.0, 1.0), Exponential::new(0.5)]));
         m.param("cut", Mixture::new([0.5, 0.5], [Uniform::new(0.0, 1.0), Uniform::new(0.0, 4.0)]).above(2.0));
@@ -67,7 +66,7 @@ fn prior_predictive_draws_follow_each_kind_of_outcome() {
         m.predict("counts", Multinomial::new([10, 20], [0.2, 0.8]));
         m.predict("inflated", Mixture::new([0.5, 0.5], [PointMass::new(0.0), Poisson::new(4.0)]));
         let emissions = [Normal::new(0.0, 1.0), Normal::new(10.0, 1.0)];
-        m.observe("path", HiddenMarkov::new([1.0, 0.0], dmatrix![0.9, 0.1; 0.4, 0.6], emissions), [0.0; 3]);
+        m.observe("path", HiddenMarkov::new([1.0, 0.0], matrix([[0.9, 0.1], [0.4, 0.6]]), emissions), [0.0; 3]);
     });
     let simulation = Simulation::new(&model).seed(2);
     let draws = simulation.prior_predictive().unwrap();

@@ -13,6 +13,10 @@ pub fn build(write: impl FnOnce(&Builder)) -> Model {
     Model::build(write).unwrap()
 }
 
+pub fn matrix<const R: usize, const C: usize>(rows: [[f64; C]; R]) -> DMatrix<f64> {
+    DMatrix::from_row_slice(R, C, rows.as_flattened())
+}
+
 #[track_caller]
 pub fn assert_close(found: f64, expected: f64, tolerance: f64) {
     let is_close = expected.is_finite() && (found - expected).abs() <= tolerance * (1.0 + expected.abs());

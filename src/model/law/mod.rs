@@ -20,6 +20,8 @@ pub use joint::*;
 pub(super) use layout::{Extent, Rank};
 pub(super) use range::{Interval, Region, number};
 
+use std::fmt;
+
 use priorwise_samplers::Shape;
 
 use super::Expr;
@@ -36,6 +38,12 @@ pub(super) type Checked<T> = Result<T, String>;
 #[derive(Clone)]
 #[must_use = "a distribution does nothing until it is given to `param` or `observe`"]
 pub struct Distribution(pub(super) Law<Expr>);
+
+impl fmt::Debug for Distribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
 
 /// A distribution whose arguments are expressions, nodes of a finished graph, or computed values.
 #[derive(Clone)]

@@ -1,8 +1,12 @@
 //! Blocked Gibbs through the ordinary runner.
 
-use priorwise::diagnostics::Criteria;
+use priorwise::diagnostics::{Criteria, ess_mean};
 use priorwise::graphical::{BayesianNetwork, BoltzmannMachine, FactorGraph, Lattice, NetworkGibbs};
+use priorwise::nalgebra::DMatrix;
+use priorwise::samplers::Weights;
+use priorwise::samplers::chain::Chain;
 use priorwise::samplers::gibbs::Enumerate;
+use priorwise::samplers::kernel::Warmup;
 use priorwise::{Error, Fit, Gibbs, LogDensity, Sampling};
 
 use crate::oracle::*;
@@ -105,4 +109,29 @@ fn faults_are_named() {
     let (network, other) = (asia().given(&[("either", "yes"), ("lung", "no"), ("tub", "no")]).unwrap(), asia());
     assert_refused(Sampling::new(&network).run(), "the evidence has probability 0");
     assert_refused(Sampling::new(&other).with(NetworkGibbs::new(&network)).run(), "another model");
+}
+
+#[test]
+fn a_tempered_chain_samples_the_tempered_density() {
+    const STEPS: usize = 4000;
+    for model in (0..30).map(|seed| Enumerated::random(seed, 1.5)).filter(Enumerated::is_random) {
+        let graph = &model.graph;
+        let sweep = Gibbs::default().plan(graph).unwrap();
+        let mut chain = Chain::new(&sweep, None, Weights::tempered(0.1), Warmup::default(), rng(1)).unwrap();
+        let start = chain.point().unconstrained.clone();
+        chain.relocate(&start, Weights::tempered(0.4));
+        let is_zero = |_, _| {
+            chain.step().unwrap();
+            f64::from(chain.point().natural[0] == 0.0)
+        };
+        let zeros = DMatrix::from_fn(STEPS, 1, is_zero);
+
+        let weigh = |x: &Vec<f64>| (graph.log_prior(x) + 0.4 * graph.log_likelihood(x)).exp();
+        let points = points(&graph.space());
+        let expected =
+            points.iter().filter(|x| x[0] == 0.0).map(weigh).sum::<f64>() / points.iter().map(weigh).sum::<f64>();
+        let ess = ess_mean(&zeros).unwrap_or(STEPS as f64);
+        assert!(ess > 400.0, "{ess}");
+        assert_frequencies(&[zeros.mean()], &[expected], ess);
+    }
 }

@@ -1,5 +1,6 @@
 //! Mean field on networks.
 
+use priorwise::approximate::MeanField;
 use priorwise::graphical::{BoltzmannMachine, Lattice, NetworkMeanField};
 use priorwise::math::Real;
 
@@ -33,4 +34,19 @@ fn a_lattice_solves_the_equation_of_weiss() {
     }
     assert!(!NetworkMeanField::default().sweeps(2).fit(&lattice).unwrap().is_converged());
     assert_refused(NetworkMeanField::default().restarts(0).fit(&lattice), "restarts");
+}
+
+#[test]
+fn the_general_mean_field_back_end_takes_the_same_updates() {
+    let lattice = BoltzmannMachine::ising(Lattice::Open(3, 3), 0.2, 0.1).unwrap();
+    let (general, own) = (
+        MeanField::default().seed(1).fit(&lattice).unwrap(),
+        NetworkMeanField::default().seed(1).fit(&lattice).unwrap(),
+    );
+    assert_close(general.elbo(), own.elbo(), 1e-6);
+    assert_marginal_frequencies(
+        &lattice.frequencies(general.draws()).unwrap(),
+        own.marginals(),
+        general.draws().len() as f64,
+    );
 }

@@ -1,5 +1,6 @@
 //! Random models, and their answers by enumeration.
 
+use priorwise::Space;
 use priorwise::graphical::{BayesianNetwork, FactorGraph, Marginals};
 use priorwise::math::Real;
 use priorwise::rand::seq::index::sample;
@@ -20,6 +21,13 @@ pub fn cases(sizes: &[usize]) -> Vec<Vec<usize>> {
         cases.iter().flat_map(|case| (0..size).map(move |state| [case, &[state][..]].concat())).collect()
     };
     sizes.iter().fold(vec![vec![]], extend)
+}
+
+/// Every point of a network's space, in the order of [`cases`].
+pub fn points(space: &Space) -> Vec<Vec<f64>> {
+    let sizes: Vec<usize> =
+        space.parameters().iter().map(|parameter| parameter.support.bounds().1 as usize + 1).collect();
+    cases(&sizes).iter().map(|case| case.iter().map(|&state| state as f64).collect()).collect()
 }
 
 #[track_caller]

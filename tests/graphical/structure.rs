@@ -88,8 +88,7 @@ fn the_density_has_a_normalised_prior_and_consistent_blocks() {
         }
         let sizes: Vec<usize> =
             space.parameters().iter().map(|parameter| parameter.support.bounds().1 as usize + 1).collect();
-        let points: Vec<Vec<f64>> =
-            cases(&sizes).iter().map(|case| case.iter().map(|&state| state as f64).collect()).collect();
+        let points = points(&space);
         assert_close(points.iter().map(|x| graph.log_prior(x)).fold(f64::NEG_INFINITY, Real::ln_add_exp), 0.0, 1e-12);
         for (x, (_, log_weight)) in points.iter().zip(&model.cases) {
             assert_close(graph.log_density(x), *log_weight, 1e-12);

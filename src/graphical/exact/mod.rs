@@ -98,7 +98,7 @@ impl FactorGraph {
         Tree::new(self, variables, factors, last, MEMORY_LIMIT / BYTES_PER_CELL).map_err(|wide| {
             let what = format!(
                 "this model is too wide for exact inference, so sample it by Gibbs (`Sampling::new(&model).run()`): \
-                 the tables up to one of {:.3e} cells over {} variables",
+                 a table of {:.3e} cells over {} variables, and others,",
                 wide.table, wide.variables
             );
             InferenceError::TooLarge { what, bytes: wide.total * BYTES_PER_CELL, limit: MEMORY_LIMIT }.into()

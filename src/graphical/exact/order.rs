@@ -7,37 +7,36 @@ use std::collections::BinaryHeap;
 const WORTH_RETRYING: f64 = 1e6;
 /// A variable with more neighbours than this has a table that no limit allows.
 const MOST_NEIGHBOURS: usize = 40;
+/// The search goes on to this multiple of its limit, so that a near miss is reported at its true size.
+const OVERSHOOT: f64 = 64.0;
 
 /// Variables in the order of elimination, each with its neighbours at that time.
+#[derive(Default)]
 pub(super) struct Elimination {
     pub steps: Vec<(usize, Vec<usize>)>,
-    pub cells: f64,
+    size: Size,
 }
 
-/// The point at which the search for an order was given up.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::graphical) struct TooWide {
-    /// The number of variables in the table that passed the limit.
-    pub variables: usize,
-    /// Its cells.
-    pub table: f64,
-    /// The cells of all tables so far.
+/// The size of the tables of an elimination, as far as it went.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::graphical) struct Size {
+    /// The cells of all tables.
     pub total: f64,
+    /// The cells of the largest.
+    pub table: f64,
+    /// Its variables.
+    pub variables: usize,
 }
 
 /// An order whose tables hold at most `limit` cells in all, and that ends with those that are `last`.
 ///
 /// It is greedy in the weight of the edges added (Kjaerulff, 1990). That is poor on lattices, so a
 /// large result is compared with a breadth-first order (Cuthill and McKee, 1969).
-pub(super) fn choose(
-    sizes: &[usize],
-    scopes: &[Vec<usize>],
-    last: &[bool],
-    limit: f64,
-) -> Result<Elimination, TooWide> {
+pub(super) fn choose(sizes: &[usize], scopes: &[Vec<usize>], last: &[bool], limit: f64) -> Result<Elimination, Size> {
     let graph = Graph::new(sizes, scopes);
-    let greedy = graph.clone().eliminate_greedily(last, limit);
-    let bound = greedy.as_ref().map_or(limit, |greedy| greedy.cells);
+    let within = |done: Elimination| if done.size.total <= limit { Ok(done) } else { Err(done.size) };
+    let greedy = graph.clone().eliminate_greedily(last, OVERSHOOT * limit).and_then(within);
+    let bound = greedy.as_ref().map_or(limit, |greedy| greedy.size.total);
     if greedy.is_ok() && bound <= WORTH_RETRYING {
         return greedy;
     }
@@ -72,28 +71,37 @@ impl<'a> Graph<'a> {
         Self { sizes, neighbours, degrees, is_removed: vec![false; sizes.len()] }
     }
 
-    fn around(&self, variable: usize) -> impl Iterator<Item = usize> + Clone + '_ {
+    fn around(&self, variable: usize) -> impl Iterator<Item = usize> + '_ {
         self.neighbours[variable].iter().copied().filter(|&other| !self.is_removed[other])
     }
 
-    fn are_joined(&self, first: usize, second: usize) -> bool {
-        self.neighbours[first].binary_search(&second).is_ok()
+    /// The neighbours of both.
+    fn shared(&self, first: usize, second: usize) -> impl Iterator<Item = usize> + '_ {
+        let (few, many) = if self.degrees[first] < self.degrees[second] { (first, second) } else { (second, first) };
+        self.around(few).filter(move |other| self.neighbours[many].binary_search(other).is_ok())
     }
 
     fn cells(&self, variable: usize) -> f64 {
         self.around(variable).chain([variable]).map(|member| self.sizes[member] as f64).product()
     }
 
-    /// The weight of the edges that removing `variable` would add, then the size of its table.
-    fn cost(&self, variable: usize) -> (usize, usize) {
+    /// Twice the weight of the edges that removing `variable` would add, then the size of its table.
+    /// `marks` is zeros before and after.
+    fn cost(&self, variable: usize, marks: &mut [usize]) -> (usize, usize) {
         if self.degrees[variable] > MOST_NEIGHBOURS {
             return (usize::MAX, usize::MAX);
         }
-        let (mut around, mut fill) = (self.around(variable), 0);
-        while let Some(first) = around.next() {
-            let apart = around.clone().filter(|&second| !self.are_joined(first, second));
-            fill += self.sizes[first] * apart.map(|second| self.sizes[second]).sum::<usize>();
-        }
+        self.around(variable).for_each(|other| marks[other] = self.sizes[other]);
+        let total: usize = self.around(variable).map(|other| marks[other]).sum();
+        let fill = |first: usize| {
+            let joined: usize = match self.degrees[first] > MOST_NEIGHBOURS {
+                true => self.shared(variable, first).map(|second| marks[second]).sum(),
+                false => self.neighbours[first].iter().map(|&second| marks[second]).sum(),
+            };
+            marks[first] * (total - marks[first] - joined)
+        };
+        let fill = self.around(variable).map(fill).sum();
+        self.around(variable).for_each(|other| marks[other] = 0);
         (fill, self.cells(variable) as usize)
     }
 
@@ -104,11 +112,14 @@ impl<'a> Graph<'a> {
         done: &mut Elimination,
         limit: f64,
         mut joined: impl FnMut(&Self, usize, usize),
-    ) -> Result<(), TooWide> {
+    ) -> Result<(), Size> {
         let table = self.cells(variable);
-        done.cells += table;
-        if done.cells > limit {
-            return Err(TooWide { variables: self.degrees[variable] + 1, table, total: done.cells });
+        done.size.total += table;
+        if table > done.size.table {
+            (done.size.table, done.size.variables) = (table, self.degrees[variable] + 1);
+        }
+        if done.size.total > limit {
+            return Err(done.size);
         }
         self.is_removed[variable] = true;
         let mut around = std::mem::take(&mut self.neighbours[variable]);
@@ -132,9 +143,10 @@ impl<'a> Graph<'a> {
         Ok(())
     }
 
-    fn eliminate_greedily(mut self, last: &[bool], limit: f64) -> Result<Elimination, TooWide> {
-        let mut done = Elimination { steps: Vec::with_capacity(last.len()), cells: 0.0 };
-        let mut costs: Vec<(usize, usize)> = (0..last.len()).map(|variable| self.cost(variable)).collect();
+    fn eliminate_greedily(mut self, last: &[bool], limit: f64) -> Result<Elimination, Size> {
+        let mut done = Elimination::default();
+        let mut marks = vec![0; last.len()];
+        let mut costs: Vec<(usize, usize)> = (0..last.len()).map(|variable| self.cost(variable, &mut marks)).collect();
         let entry = |variable: usize, cost| Reverse((last[variable], cost, variable));
         let mut queue: BinaryHeap<_> =
             costs.iter().enumerate().map(|(variable, &cost)| entry(variable, cost)).collect();
@@ -145,14 +157,12 @@ impl<'a> Graph<'a> {
             }
             changed.extend(self.around(variable));
             self.remove(variable, &mut done, limit, |graph, first, second| {
-                let (few, many) =
-                    if graph.degrees[first] < graph.degrees[second] { (first, second) } else { (second, first) };
-                changed.extend(graph.around(few).filter(|&shared| graph.are_joined(many, shared)));
+                changed.extend(graph.shared(first, second))
             })?;
             changed.sort_unstable();
             changed.dedup();
             for other in changed.drain(..) {
-                let cost = self.cost(other);
+                let cost = self.cost(other, &mut marks);
                 if std::mem::replace(&mut costs[other], cost) != cost {
                     queue.push(entry(other, cost));
                 }
@@ -161,8 +171,8 @@ impl<'a> Graph<'a> {
         Ok(done)
     }
 
-    fn eliminate_in(mut self, order: &[usize], limit: f64) -> Result<Elimination, TooWide> {
-        let mut done = Elimination { steps: Vec::new(), cells: 0.0 };
+    fn eliminate_in(mut self, order: &[usize], limit: f64) -> Result<Elimination, Size> {
+        let mut done = Elimination::default();
         order.iter().try_for_each(|&variable| self.remove(variable, &mut done, limit, |_, _, _| ()))?;
         Ok(done)
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rand::Rng;
 
-use super::order::{self, TooWide};
+use super::order::{self, Size};
 use super::walk::Walk;
 use crate::graphical::FactorGraph;
 use crate::graphical::factor::{Factor, Potential, axes, best, offset, pick};
@@ -104,7 +104,7 @@ impl Tree {
         factors: &[usize],
         last: &[usize],
         limit: f64,
-    ) -> Result<Self, TooWide> {
+    ) -> Result<Self, Size> {
         let sizes = &graph.variables.sizes;
         let local = |variable: usize| variables.binary_search(&variable).ok();
         let scopes: Vec<Vec<usize>> =

@@ -6,8 +6,8 @@ use crate::graphical::exact::Tree;
 
 /// A block that only helps mixing may have this many cells for each of its variables.
 const CELLS_PER_VARIABLE: f64 = 512.0;
-/// The joint states of each overlapping block in a part that is too wide to draw whole.
-const PATCH_CELLS: f64 = 256.0;
+/// The most variables and cells in each of the overlapping blocks that cover a part too wide to draw whole.
+const PATCH: (usize, f64) = (32, 1024.0);
 
 pub(super) enum Update {
     /// One variable, from its conditional.
@@ -67,8 +67,12 @@ impl Planner<'_> {
                 self.plan.updates.push(Update::Block { tree, is_closed });
                 continue;
             }
-            if is_vital {
-                self.patch(&part, &factors, tie);
+            let tied: Vec<usize> = factors.iter().copied().filter(|&factor| self.ties[factor] == tie).collect();
+            if tie > Tie::Loose {
+                self.patch(&part, &tied, tie);
+            }
+            if is_vital && !tied.is_empty() && self.plan.doubt.is_none() {
+                self.plan.doubt = self.doubt(&part, tie);
             }
             if let Some(stronger) = tie.stronger() {
                 self.divide(&part, stronger);
@@ -79,46 +83,57 @@ impl Planner<'_> {
         }
     }
 
-    /// Covers each tie of this strength with a small block, and decides whether that is enough.
-    fn patch(&mut self, part: &[usize], factors: &[usize], tie: Tie) {
+    /// Puts each of the `tied` factors wholly inside some small block.
+    fn patch(&mut self, part: &[usize], tied: &[usize], tie: Tie) {
         let graph = self.graph;
         let members =
             |factor: usize| graph.factors[factor].scope().filter(|variable| part.binary_search(variable).is_ok());
-        let tied: Vec<usize> = factors.iter().copied().filter(|&factor| self.ties[factor] == tie).collect();
         let mut is_covered = vec![false; tied.len()];
         for seed in 0..tied.len() {
             if is_covered[seed] {
                 continue;
             }
-            let (mut block, mut grown): (Vec<usize>, _) = (members(tied[seed]).collect(), 0);
-            while let Some(&variable) = block.get(grown) {
-                for place in graph.incident[variable].iter().filter_map(|factor| tied.binary_search(factor).ok()) {
-                    let added: Vec<usize> = members(tied[place]).filter(|member| !block.contains(member)).collect();
-                    let cells = graph.variables.cells(&block) * graph.variables.cells(&added);
-                    if added.is_empty() || cells <= PATCH_CELLS.min(self.most_cells) {
-                        block.extend(added);
-                        is_covered[place] = true;
-                    }
+            // The variables that ties reach from the seed, nearest first.
+            let mut near: Vec<usize> = members(tied[seed]).collect();
+            let (least, mut done) = (near.len(), 0);
+            while done < near.len() && near.len() < PATCH.0 {
+                let links = graph.incident[near[done]].iter().filter(|&&factor| self.ties[factor] >= tie);
+                for member in links.flat_map(|&factor| members(factor)) {
+                    near.extend((near.len() < PATCH.0 && !near.contains(&member)).then_some(member));
                 }
-                grown += 1;
+                done += 1;
             }
-            block.sort_unstable();
-            let tree = Tree::new(graph, &block, &graph.factors_of(block.iter().copied()), &[], f64::INFINITY);
-            self.plan.updates.extend(tree.map(|tree| Update::Block { tree, is_closed: false }));
+            let (block, factors, tree) = loop {
+                let mut block = near.clone();
+                block.sort_unstable();
+                let factors = graph.factors_of(block.iter().copied());
+                let limit = if near.len() > least { PATCH.1.min(self.most_cells) } else { f64::INFINITY };
+                match Tree::new(graph, &block, &factors, &[], limit) {
+                    Ok(tree) => break (block, factors, tree),
+                    Err(_) => near.truncate((near.len() * 3 / 4).max(least)),
+                }
+            };
+            let inside = factors.into_iter().filter(|&factor| members(factor).all(|member| block.contains(&member)));
+            inside.filter_map(|factor| tied.binary_search(&factor).ok()).for_each(|place| is_covered[place] = true);
+            self.plan.updates.push(Update::Block { tree, is_closed: false });
         }
-        // If each variable has a state that it can always move to, all cases meet at those states.
+    }
+
+    /// If each variable has a state that it can always move to, all cases meet at those states.
+    fn doubt(&self, part: &[usize], tie: Tie) -> Option<String> {
+        let graph = self.graph;
         let has_safe_state = |&variable: &usize| {
             let reduce = |&factor: &usize| Reduced::new(graph, factor, &self.observed);
             let tables: Vec<Reduced> = graph.incident[variable].iter().map(reduce).collect();
             (0..graph.size(variable)).any(|state| tables.iter().all(|table| table.is_safe(variable, state, tie)))
         };
-        if !tied.is_empty() && self.plan.doubt.is_none() && !part.iter().all(has_safe_state) {
-            self.plan.doubt = Some(format!(
+        (!part.iter().all(has_safe_state)).then(|| {
+            format!(
                 "Zeros or near-zeros tie together {}, which do not fit a block of {} cells, so the chains may be \
-                 trapped even where they agree. Raise `NetworkGibbs::most_cells`, or ask `joint` for a few variables.",
+                 trapped even where they agree. Raise `NetworkGibbs::most_cells`, or try `marginals` or `joint`.",
                 graph.variables.names(part),
                 self.most_cells
-            ));
-        }
+            )
+        })
     }
 }

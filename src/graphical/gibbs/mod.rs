@@ -114,7 +114,7 @@ impl Kernel for Sweeper<'_> {
                 .iter()
                 .zip(&point.natural)
                 .for_each(|(&variable, &value)| self.states[variable] = value as usize);
-            self.sweep(rng)?;
+            self.sweep(rng);
             self.graph.write_free(&self.states, &mut point.natural);
             point.unconstrained.copy_from_slice(&point.natural);
             Ok(Transition::EXACT)
@@ -137,7 +137,7 @@ impl Sweeper<'_> {
         self.tables.iter_mut().for_each(|(_, is_ready)| *is_ready = false);
     }
 
-    fn sweep(&mut self, rng: &mut Stream) -> Result<()> {
+    fn sweep(&mut self, rng: &mut Stream) {
         let Self { graph, plan, tables, factors, weights, states, conditional } = self;
         let log_product = |factors: &[usize], states: &[usize]| -> f64 {
             let term = |&factor: &usize| {
@@ -160,7 +160,8 @@ impl Sweeper<'_> {
                 Update::Block { tree, is_closed } => {
                     let Some((tables, is_ready)) = tables.next() else { continue };
                     if !*is_ready && tree.sum(factors, states, tables) == f64::NEG_INFINITY {
-                        return Err(graph.impossible());
+                        // Only a particle that tempering has left with no weight stands at such a case.
+                        continue;
                     }
                     *is_ready = *is_closed;
                     tree.draw(tables, states, rng);
@@ -185,7 +186,6 @@ impl Sweeper<'_> {
                 }
             }
         }
-        Ok(())
     }
 }
 

@@ -51,7 +51,7 @@ struct Work<'a> {
     forward: &'a mut [f64],
     /// Steps x states: the emissions, with each step's rescaling folded in.
     emissions: &'a mut [f64],
-    /// Room for two vectors and a matrix over the states.
+    /// Room for three vectors and a matrix over the states.
     spare: &'a mut [f64],
     steps: usize,
     in_logs: bool,
@@ -63,9 +63,9 @@ macro_rules! unrolled {
     ($trellis:ident.$method:ident($work:ident $(, $rest:expr)*)) => {{
         let Work { forward, emissions, spare, .. } = &mut *$work;
         match $trellis.initial.len() {
-            2 => $trellis.$method(2, &mut [0.0; 8], forward, emissions $(, $rest)*),
-            3 => $trellis.$method(3, &mut [0.0; 15], forward, emissions $(, $rest)*),
-            4 => $trellis.$method(4, &mut [0.0; 24], forward, emissions $(, $rest)*),
+            2 => $trellis.$method(2, &mut [0.0; 10], forward, emissions $(, $rest)*),
+            3 => $trellis.$method(3, &mut [0.0; 18], forward, emissions $(, $rest)*),
+            4 => $trellis.$method(4, &mut [0.0; 28], forward, emissions $(, $rest)*),
             states => $trellis.$method(states, spare, forward, emissions $(, $rest)*),
         }
     }};
@@ -74,7 +74,7 @@ macro_rules! unrolled {
 impl Trellis<'_> {
     /// The length of the scratch buffer that the other methods need.
     pub fn scratch_len(steps: usize, states: usize) -> usize {
-        states * (2 * steps + states + 2)
+        states * (2 * steps + states + 3)
     }
 
     /// The log probability of the observations.
@@ -119,7 +119,7 @@ impl Trellis<'_> {
         assert!(states > 0 && self.transition.len() == states * states && cells % states == 0, "mismatched shapes");
         let (forward, rest) = scratch.split_at_mut(cells);
         let (emissions, spare) = rest.split_at_mut(cells);
-        Work { forward, emissions, spare: &mut spare[..states * (states + 2)], steps: cells / states, in_logs: false }
+        Work { forward, emissions, spare: &mut spare[..states * (states + 3)], steps: cells / states, in_logs: false }
     }
 
     fn forward(&self, work: &mut Work<'_>) -> f64 {
@@ -184,7 +184,8 @@ impl Trellis<'_> {
             }
             for state in 0..states {
                 forward[state * steps + step] = current[state];
-                predicted[state] = (0..states).map(|from| current[from] * transition[state * states + from]).sum();
+                let arrivals = current.iter().zip(&transition[state * states..][..states]);
+                predicted[state] = arrivals.map(|(from, probability)| from * probability).sum();
                 if predicted[state] < FLOOR {
                     return None;
                 }
@@ -206,6 +207,7 @@ impl Trellis<'_> {
         let transition = &self.transition[..states * states];
         let posterior = &mut gradient.log_emissions[..forward.len()];
         let (backward, rest) = spare.split_at_mut(states);
+        let (before, rest) = rest.split_at_mut(states);
         let (ahead, moves) = rest.split_at_mut(states);
         backward.fill(1.0 / (0..states).map(|state| forward[state * steps + steps - 1]).sum::<f64>());
         moves.fill(0.0);
@@ -218,9 +220,15 @@ impl Trellis<'_> {
                 break;
             }
             for from in 0..states {
-                backward[from] = (0..states).map(|to| transition[to * states + from] * ahead[to]).sum();
-                let before = forward[from * steps + step - 1];
-                (0..states).for_each(|to| moves[to * states + from] += before * ahead[to]);
+                before[from] = forward[from * steps + step - 1];
+                backward[from] = transition[from] * ahead[0];
+            }
+            for to in 0..states {
+                let (column, moves) = (&transition[to * states..][..states], &mut moves[to * states..][..states]);
+                (0..states).for_each(|from| moves[from] += before[from] * ahead[to]);
+                if to > 0 {
+                    (0..states).for_each(|from| backward[from] += column[from] * ahead[to]);
+                }
             }
         }
         gradient.initial.copy_from_slice(ahead);
@@ -230,7 +238,7 @@ impl Trellis<'_> {
     #[cold]
     fn forward_in_logs(&self, work: &mut Work<'_>) -> f64 {
         let (states, steps) = (self.initial.len(), work.steps);
-        let (predicted, log_transition) = work.spare[states..].split_at_mut(states);
+        let (predicted, log_transition) = work.spare[2 * states..].split_at_mut(states);
         predicted.iter_mut().zip(self.initial).for_each(|(log, probability)| *log = probability.ln());
         log_transition.iter_mut().zip(self.transition).for_each(|(log, probability)| *log = probability.ln());
         if !predicted.iter().chain(&*log_transition).chain(self.log_emissions).all(|&log| log < f64::INFINITY) {
@@ -261,7 +269,7 @@ impl Trellis<'_> {
     #[cold]
     fn backward_in_logs(&self, work: &mut Work<'_>, gradient: &mut TrellisGradient<'_>) {
         let (states, steps) = (self.initial.len(), work.steps);
-        let (backward, rest) = work.spare.split_at_mut(states);
+        let (backward, rest) = work.spare[states..].split_at_mut(states);
         let (ahead, log_transition) = rest.split_at_mut(states);
         // The derivative at a zero can pass the largest number, and must still vanish when multiplied by it.
         let capped = |derivative: f64| derivative.min(f64::MAX);

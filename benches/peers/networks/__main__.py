@@ -1,7 +1,6 @@
 """Compare the `network` example with pyAgrum and with the reference posteriors.
 
-    cargo build --release --example network
-    python benches/peers/networks/compare.py REFERENCE/networks [--check exact|gibbs] [--most-cells N]
+    benches/peers/run networks REFERENCE_DIR [--check exact|gibbs] [--most-cells N]
 
 Both sides are timed for all posterior marginals on one thread, with engine set-up and without
 parsing, as the median of the same number of runs. The exit status is 1 if a target is missed.
@@ -19,13 +18,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyagrum  # type: ignore[import-untyped, unused-ignore]
+import pyagrum
+
+from shared import HERE, print_table
 
 EXACT_TOLERANCE = 1e-9
 LEAST_SPEEDUP = 5.0
 GIBBS_TOLERANCE = 0.02
 MUST_CONVERGE = {"cancer", "asia", "child", "alarm", "insurance", "hepar2"}
-ROOT = Path(__file__).resolve().parents[3]
 
 Marginals = dict[str, list[float]]
 
@@ -53,6 +53,13 @@ def read_cases(folder: Path) -> list[Case]:
         Case(name, folder / each["file"], each["evidence"], each["states"], each["marginals"], each["log_p_evidence"])
         for name, each in networks.items()
     ]
+
+
+def build_example() -> Path:
+    """Builds the `network` example in the repository's own target folder."""
+    root = HERE.parents[1]
+    subprocess.run(["cargo", "build", "--release", "--example", "network", "--target-dir", "target"], cwd=root, check=True)
+    return root / "target/release/examples/network"
 
 
 def run_ours(program: Path, case: Case, options: list[str]) -> dict[str, Any] | None:
@@ -101,50 +108,51 @@ def time_pyagrum(case: Case, runs: int) -> float:
 
 def check_exact(program: Path, cases: list[Case], runs: int) -> bool:
     """Prints the errors and the times, and returns whether all met their targets."""
-    print("| Network | Largest error | priorwise ms | pyAgrum ms | Ratio |\n|---|---|---|---|---|")
-    is_met = True
+    rows, is_met = [], True
     for case in cases:
         ours = run_ours(program, case, ["--time", str(runs)])
         assert ours is not None
         error = max(case.error(ours["marginals"]), abs(ours["log_p_evidence"] - case.log_evidence))
         theirs = time_pyagrum(case, runs)
         ratio = theirs / ours["seconds"]
-        print(f"| {case.name} | {error:.0e} | {1e3 * ours['seconds']:.3g} | {1e3 * theirs:.3g} | {ratio:.1f} |")
+        rows.append([case.name, f"{error:.0e}", f"{1e3 * ours['seconds']:.3g}", f"{1e3 * theirs:.3g}", f"{ratio:.1f}"])
         is_met &= error <= EXACT_TOLERANCE and ratio >= LEAST_SPEEDUP
+    print_table(["Network", "Largest error", "priorwise ms", "pyAgrum ms", "Ratio"], rows)
     return is_met
 
 
 def check_gibbs(program: Path, cases: list[Case], options: list[str]) -> bool:
     """Prints the errors of Gibbs, and returns whether it was right or said that it may not be."""
-    print("| Network | Largest error of Gibbs | Seconds |\n|---|---|---|")
-    is_met = True
+    rows, is_met = [], True
     for case in cases:
         start = time.perf_counter()
         ours = run_ours(program, case, ["--method", "gibbs", *options])
         error = None if ours is None else case.error(ours["marginals"])
         shown = "not converged" if error is None else f"{error:.4f}"
-        print(f"| {case.name} | {shown} | {time.perf_counter() - start:.2f} |", flush=True)
+        rows.append([case.name, shown, f"{time.perf_counter() - start:.2f}"])
         is_met &= case.name not in MUST_CONVERGE if error is None else error <= GIBBS_TOLERANCE
+    print_table(["Network", "Largest error of Gibbs", "Seconds"], rows)
     return is_met
 
 
 def main() -> int:
     """Runs the checks that were asked for."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="the networks and expected.json")
-    parser.add_argument("--program", type=Path, default=ROOT / "target/release/examples/network")
+    parser.add_argument("folder", type=Path, help="holds networks/expected.json and the BIF files beside it")
+    parser.add_argument("--program", type=Path, help="the example, if it is already built")
     parser.add_argument("--check", choices=["exact", "gibbs"], help="only this check")
     parser.add_argument("--runs", type=int, default=11, help="timed runs of each side")
     parser.add_argument("--seed", default="1")
     parser.add_argument("--most-cells", help="a smaller size for the blocks of Gibbs")
     arguments = parser.parse_args()
-    cases = read_cases(arguments.folder)
+    program = arguments.program or build_example()
+    cases = read_cases(arguments.folder / "networks")
     is_met = True
     if arguments.check != "gibbs":
-        is_met &= check_exact(arguments.program, cases, arguments.runs)
+        is_met &= check_exact(program, cases, arguments.runs)
     if arguments.check != "exact":
         blocks = ["--most-cells", arguments.most_cells] if arguments.most_cells else []
-        is_met &= check_gibbs(arguments.program, cases, ["--seed", arguments.seed, *blocks])
+        is_met &= check_gibbs(program, cases, ["--seed", arguments.seed, *blocks])
     print("Every target was met." if is_met else "A target was missed.")
     return 0 if is_met else 1
 

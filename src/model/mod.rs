@@ -27,7 +27,7 @@ mod passes;
 mod predict;
 mod program;
 mod routine;
-mod simd;
+pub(crate) mod simd;
 mod simulate;
 mod span;
 mod statement;

@@ -111,9 +111,10 @@ impl Enumerated {
             }
             tables.push((scope, logs));
         }
-        let observed: Vec<(usize, usize)> = (0..sizes.len())
-            .filter_map(|variable| rng.random_bool(0.2).then(|| (variable, rng.random_range(0..sizes[variable]))))
-            .collect();
+        let mut observed = Vec::new();
+        for (variable, &size) in sizes.iter().enumerate() {
+            observed.extend(rng.random_bool(0.2).then(|| (variable, rng.random_range(0..size))));
+        }
         let evidence: Vec<(&str, &str)> =
             observed.iter().map(|&(variable, state)| (NAMES[variable], STATES[state])).collect();
         let network = is_directed.then(|| directed.build().unwrap().given(&evidence).unwrap());

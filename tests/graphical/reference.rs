@@ -66,7 +66,7 @@ fn gibbs_is_right_and_with_small_blocks_is_right_or_says_so() {
     for (_, network, expected) in networks() {
         let sampling = Sampling::new(&network).seed(1).criteria(Criteria { min_ess: 16_384.0, ..Criteria::default() });
         assert_rows(&network.frequencies(&sampling.run().unwrap()).unwrap(), &expected.marginals, 0.02);
-        match sampling.with(NetworkGibbs::new(&network).most_cells(100)).run() {
+        match sampling.with(NetworkGibbs::new(&network).most_cells(1000)).run() {
             Err(Error::NotConverged(_)) => {}
             fit => assert_rows(&network.frequencies(&fit.unwrap()).unwrap(), &expected.marginals, 0.02),
         }

@@ -93,6 +93,7 @@ fn faulty_numbers_give_nan_and_no_steps_give_zero() {
         Trellis { initial: &[-0.5, 1.5], ..good },
         Trellis { transition: &[0.5, f64::NAN, 0.5, 0.5], ..good },
         Trellis { log_emissions: &[0.0, 0.0, 0.0, f64::NAN], ..good },
+        Trellis { log_emissions: &[0.0, 0.0, 0.0, f64::NAN, 0.0, 0.0, 0.0, 0.0], ..good },
         Trellis { log_emissions: &[f64::INFINITY, 0.0, 0.0, 0.0], ..good },
     ] {
         assert!(differentiate(&faulty).0.is_nan());

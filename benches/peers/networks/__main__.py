@@ -58,7 +58,9 @@ def read_cases(folder: Path) -> list[Case]:
 def build_example() -> Path:
     """Builds the `network` example in the repository's own target folder."""
     root = HERE.parents[1]
-    subprocess.run(["cargo", "build", "--release", "--example", "network", "--target-dir", "target"], cwd=root, check=True)
+    subprocess.run(
+        ["cargo", "build", "--release", "--example", "network", "--target-dir", "target"], cwd=root, check=True
+    )
     return root / "target/release/examples/network"
 
 
@@ -74,8 +76,8 @@ def run_ours(program: Path, case: Case, options: list[str]) -> dict[str, Any] | 
     raise RuntimeError(f"{case.name}: {done.stderr}")
 
 
-def load_pyagrum(case: Case) -> Any:
-    """The network with plain state names, since pyAgrum's reader refuses those of `child`."""
+def load_pyagrum(case: Case) -> pyagrum.BayesNet:
+    """The network as pyAgrum reads it, with plain words for any state names that hold punctuation."""
     content = case.path.read_bytes()
     text = (gzip.decompress(content) if case.path.suffix == ".gz" else content).decode()
     awkward = {state for states in case.states.values() for state in states if not state.replace("_", "").isalnum()}

@@ -4,7 +4,11 @@
 //! the answer, as when zeros in the tables leave a hopeless state as the only survivor, they run
 //! again on logarithms.
 
+use fearless_simd::Level;
+
 use crate::math::Real;
+use crate::model::simd::functions::exp;
+use crate::model::simd::{LANES, load, store, vectorised};
 
 /// The forward probabilities are rescaled when their sum leaves this range.
 const DRIFT: std::ops::Range<f64> = 1e-30..1e30;
@@ -148,7 +152,11 @@ impl Trellis<'_> {
         {
             column.iter_mut().zip(logs).zip(&*largest).for_each(|((emission, log), top)| *emission = log - top);
         }
-        work.emissions.iter_mut().for_each(|emission| *emission = emission.exp());
+        let (whole, rest) = work.emissions.as_chunks_mut::<LANES>();
+        vectorised!(Level::new(), simd => for chunk in &mut *whole {
+            store(exp(load(simd, chunk, 0)), chunk, 0);
+        });
+        rest.iter_mut().for_each(|emission| *emission = emission.exp());
         largest.iter().sum()
     }
 

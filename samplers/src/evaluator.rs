@@ -90,6 +90,19 @@ pub trait Evaluator: Send {
         None
     }
 
+    /// The coordinates that set the scale of centred effects, such as `tau` in `theta ~ N(mu, tau)`.
+    /// NUTS also moves each of them with its effects in tow, which crosses funnels quickly.
+    fn hierarchical_scales(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// `to` is `from` with the coordinate `scale` changed. Moves its effects in `to` so that their
+    /// standardised values stay as they were, and returns the log Jacobian of that move.
+    #[allow(unused_variables)]
+    fn carry_effects(&mut self, scale: usize, from: &[f64], to: &mut [f64]) -> f64 {
+        0.0
+    }
+
     /// Whether each parameter is transformed by its declared [`Support`](crate::Support) alone.
     /// If not, as when a bound depends on another parameter, a Gibbs sweep of several blocks uses
     /// [`StandardEvaluator`], so that the other blocks stay fixed in natural coordinates.

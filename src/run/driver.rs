@@ -8,7 +8,7 @@ use priorwise_samplers::chain::Counts;
 use priorwise_samplers::error::catch_panic;
 use priorwise_samplers::gibbs::Sweep;
 use priorwise_samplers::kernel::Warmup;
-use priorwise_samplers::random::streams;
+use priorwise_samplers::random::{in_parallel, streams};
 use priorwise_samplers::{Chain, InferenceError, Weights};
 use rayon::prelude::*;
 
@@ -96,10 +96,8 @@ impl<'a> Driver<'a> {
         for (index, chain) in chains.iter_mut().enumerate() {
             chain.check_bounded().map_err(|cause| in_chain(index, cause))?;
         }
-        match self.settings.pools_warmup {
-            true => Chain::pool(chains, is_last),
-            false => chains.par_chunks_mut(1).for_each(|alone| Chain::pool(alone, is_last)),
-        }
+        let pooled = if self.settings.pools_warmup { chains.len() } else { 1 };
+        in_parallel(chains.par_chunks_mut(pooled), |group| Chain::pool(group, window_end, length))?;
         if is_last { self.end_warmup() } else { Ok(()) }
     }
 
@@ -180,8 +178,7 @@ impl<'a> Driver<'a> {
     }
 
     fn counts(&self) -> Counts {
-        let total = |count: fn(Counts) -> u64| self.chains.iter().map(|chain| count(chain.counts())).sum();
-        Counts { evaluations: total(|counts| counts.evaluations), invalid: total(|counts| counts.invalid) }
+        self.chains.iter().map(Chain::counts).sum()
     }
 
     /// Empties the sinks into a fit.

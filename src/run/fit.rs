@@ -89,12 +89,15 @@ impl Fit {
         for problem in self.doubt.iter().chain(&rounding) {
             verdict.add_problem(problem);
         }
-        let Counts { evaluations, invalid } = self.counts;
+        let Counts { evaluations, invalid, rescues } = self.counts;
         if invalid > 0 {
             verdict.add_note(format!(
                 "The model gave NaN or plus infinity in {invalid} of {evaluations} evaluations, warm-up included. \
                  Those points were rejected."
             ));
+        }
+        if rescues > 0 {
+            verdict.add_note("In warm-up, a chain was moved out of a region of negligible mass, such as a minor mode.");
         }
         if self.retries > 0 {
             verdict.add_note(format!(

@@ -51,8 +51,14 @@ impl Axis {
     }
 }
 
-/// `None` where the draws say nothing, as when a coordinate has not moved.
-pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, evaluation_cost: f64) -> Option<Metric> {
+/// The metric, and the least correlation of position with minus the gradient along its axes. `None`
+/// where the draws say nothing, as when a coordinate has not moved.
+pub(super) fn estimate(
+    samples: &[Sample],
+    dimension: usize,
+    form: MetricForm,
+    evaluation_cost: f64,
+) -> Option<(Metric, f64)> {
     if samples.is_empty() {
         return None;
     }
@@ -65,13 +71,17 @@ pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, e
         _ if independent_draws > dimension && (dimension <= FULL_SEARCH || form == MetricForm::Dense) => dimension,
         _ => SEARCHED_RANK.min(independent_draws / 2).min(dimension).min(LARGEST_SEARCH / dimension),
     };
+    let diagonal = |held_out: &Centred| {
+        Some((Metric::diagonal(&scale), linearity(&held_out.positions, held_out.gradients.as_ref())))
+    };
     if rank == 0 || dimension == 1 {
-        return Some(Metric::diagonal(&scale));
+        return diagonal(&held_out);
     }
     fitted.rescale(&scale);
     held_out.rescale(&scale);
-    let Some(directions) = directions(&fitted, rank) else { return Some(Metric::diagonal(&scale)) };
-    let mut axes = held_out.measure(&directions, samples.len());
+    let Some(directions) = directions(&fitted, rank) else { return diagonal(&held_out) };
+    let along = held_out.project(&directions);
+    let mut axes = along.measure(samples.len());
     axes.retain(|axis| axis.variance().is_normal());
     // A few extreme directions skew every diagonal scale alike. Undoing that leaves only them to stretch.
     let bulk = bulk_variance(&axes, held_out.remainder(&axes, samples.len()));
@@ -88,7 +98,13 @@ pub(super) fn estimate(samples: &[Sample], dimension: usize, form: MetricForm, e
     };
     let variances: Vec<f64> = axes[..kept].iter().map(Axis::variance).collect();
     let columns: Vec<usize> = axes[..kept].iter().map(|axis| axis.column).collect();
-    Some(Metric::stretched(&scale, &directions.select_columns(&columns), &variances))
+    let metric = Metric::stretched(&scale, &directions.select_columns(&columns), &variances);
+    Some((metric, linearity(&along.positions, along.gradients.as_ref())))
+}
+
+fn linearity(positions: &DMatrix<f64>, gradients: Option<&DMatrix<f64>>) -> f64 {
+    let rows = gradients.into_iter().flat_map(|gradients| positions.row_iter().zip(gradients.row_iter()));
+    rows.map(|(x, g)| -x.dot(&g) / (x.norm() * g.norm())).fold(1.0, f64::min)
 }
 
 /// The variance of the typical direction: that of the directions not examined, else the median.
@@ -100,13 +116,13 @@ fn bulk_variance(axes: &[Axis], remainder: Option<f64>) -> f64 {
 
 /// The diagonal metric: `(Var x / Var g)^(1/4)`, or without gradients the sd.
 fn scales(first: &Centred, second: &Centred) -> Option<Vec<f64>> {
-    let positions = row_squares(&first.positions, &second.positions);
+    let positions = row_squares(&[&first.positions, &second.positions]);
     let draws = (first.positions.ncols() + second.positions.ncols()) as f64;
     let sd = |squares: f64| (squares / draws).sqrt();
     let scale: Vec<f64> = match first.gradients.as_ref().zip(second.gradients.as_ref()) {
         // Where the density is linear the gradient is constant, and only the draws give a scale.
         Some((first, second)) => {
-            let gradients = row_squares(first, second);
+            let gradients = row_squares(&[first, second]);
             let scale =
                 |(&x, &g): (&f64, &f64)| (x.sqrt() / g.sqrt()).sqrt().min(10.0 * sd(x).max(1.0 / sd(g).max(1e-3)));
             positions.iter().zip(&gradients).map(scale).collect()
@@ -116,9 +132,9 @@ fn scales(first: &Centred, second: &Centred) -> Option<Vec<f64>> {
     scale.iter().all(|scale| scale.is_normal()).then_some(scale)
 }
 
-fn row_squares(first: &DMatrix<f64>, second: &DMatrix<f64>) -> Vec<f64> {
-    let mut sums = vec![0.0; first.nrows()];
-    for column in first.as_slice().chunks(sums.len()).chain(second.as_slice().chunks(sums.len())) {
+fn row_squares(parts: &[&DMatrix<f64>]) -> Vec<f64> {
+    let mut sums = vec![0.0; parts[0].nrows()];
+    for column in parts.iter().flat_map(|part| part.as_slice().chunks(part.nrows())) {
         sums.iter_mut().zip(column).for_each(|(sum, value)| *sum += value * value);
     }
     sums
@@ -191,11 +207,19 @@ impl Centred {
         (variance.is_normal() && variance > 0.0).then_some(variance)
     }
 
-    fn measure(&self, directions: &DMatrix<f64>, chains: usize) -> Vec<Axis> {
-        let (across, none) = (directions.transpose(), DMatrix::zeros(directions.ncols(), 0));
+    /// The draws' coordinates along the orthonormal columns of `directions`.
+    pub fn project(&self, directions: &DMatrix<f64>) -> Self {
+        let across = directions.transpose();
+        Self {
+            positions: &across * &self.positions,
+            gradients: self.gradients.as_ref().map(|gradients| &across * gradients),
+        }
+    }
+
+    fn measure(&self, chains: usize) -> Vec<Axis> {
         let freedom = (self.positions.ncols() - chains) as f64;
         let variances = |draws: &DMatrix<f64>| -> Vec<f64> {
-            row_squares(&(&across * draws), &none).into_iter().map(|squares| squares / freedom).collect()
+            row_squares(&[draws]).into_iter().map(|squares| squares / freedom).collect()
         };
         let positions = variances(&self.positions);
         let gradients = match &self.gradients {
@@ -203,7 +227,7 @@ impl Centred {
             None => positions.iter().map(|variance| variance.recip()).collect(),
         };
         let axis = |column| Axis { column, position_variance: positions[column], gradient_variance: gradients[column] };
-        (0..directions.ncols()).map(axis).collect()
+        (0..positions.len()).map(axis).collect()
     }
 }
 

@@ -12,12 +12,10 @@ const MOST_EIGEN_SWEEPS: usize = 10_000;
 /// `rank` orthonormal columns: the axes of the metric within the subspace that needs it most.
 pub(super) fn directions(draws: &Centred, rank: usize) -> Option<DMatrix<f64>> {
     if rank == draws.positions.nrows() {
-        return axes(&draws.positions, draws.gradients.as_ref());
+        return axes(draws);
     }
     let basis = leading_subspace(draws, rank);
-    let across = basis.transpose();
-    let gradients = draws.gradients.as_ref().map(|gradients| &across * gradients);
-    Some(basis * axes(&(&across * &draws.positions), gradients.as_ref())?)
+    Some(&basis * axes(&draws.project(&basis))?)
 }
 
 /// Subspace iteration on `C_x - C_g`. That is the slope of the Fisher divergence at the diagonal
@@ -42,7 +40,7 @@ fn leading_subspace(draws: &Centred, rank: usize) -> DMatrix<f64> {
 }
 
 /// The eigenvectors of the `S` that solves `S C_g S = C_x`, or of `C_x` itself.
-fn axes(positions: &DMatrix<f64>, gradients: Option<&DMatrix<f64>>) -> Option<DMatrix<f64>> {
+fn axes(Centred { positions, gradients }: &Centred) -> Option<DMatrix<f64>> {
     let mut metric = scatter(positions);
     if let Some(gradients) = gradients {
         // With C_g = L L', S = L^-T (L' C_x L)^(1/2) L^-1.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::{Sample, estimate};
 use super::{Metric, MetricForm};
+use crate::chain::wide_gap;
 
 /// The most numbers of each kind that a window holds, so that memory stays linear in the dimension.
 const CAPACITY: usize = 1 << 22;
@@ -31,6 +32,8 @@ pub struct Window {
 #[derive(Clone, Debug, Default)]
 pub struct Lesson {
     pub(crate) metric: Option<Arc<Metric>>,
+    /// With a metric, how nearly the gradient is linear: 1 for a Gaussian, and less otherwise.
+    pub(crate) linearity: f64,
     /// The step size to keep, once warm-up is over.
     pub(crate) step: Option<f64>,
 }
@@ -92,7 +95,7 @@ pub(crate) fn teach(windows: &mut [&mut Window], is_last: bool) -> Vec<Lesson> {
     }
     let Some(dimension) = windows.first().map(|window| window.dimension) else { return Vec::new() };
     let best = windows.iter().map(|window| window.lowest_log_density()).fold(f64::NEG_INFINITY, f64::max);
-    let has_arrived = |window: &Window| window.lowest_log_density() >= best - 30.0 - 2.0 * dimension as f64;
+    let has_arrived = |window: &Window| window.lowest_log_density() >= best - wide_gap(dimension);
     let arrived: Vec<&Window> = windows.iter().map(|window| &**window).filter(|window| has_arrived(window)).collect();
     let shared = lesson(&arrived, is_last);
     windows.iter().map(|window| if has_arrived(window) { shared.clone() } else { lesson(&[window], is_last) }).collect()
@@ -101,11 +104,13 @@ pub(crate) fn teach(windows: &mut [&mut Window], is_last: bool) -> Vec<Lesson> {
 fn lesson(windows: &[&Window], is_last: bool) -> Lesson {
     if is_last {
         let mean_log_step = windows.iter().map(|window| window.step.ln()).sum::<f64>() / windows.len() as f64;
-        return Lesson { metric: None, step: Some(mean_log_step.exp()) };
+        return Lesson { step: Some(mean_log_step.exp()), ..Lesson::default() };
     }
     let samples: Vec<Sample> =
         windows.iter().filter(|window| window.len() >= FEWEST_DRAWS).map(|window| window.sample()).collect();
-    let metric =
+    let found =
         windows.first().and_then(|first| estimate(&samples, first.dimension, first.form, first.evaluation_cost));
-    Lesson { metric: metric.map(Arc::new), step: None }
+    found
+        .map(|(metric, linearity)| Lesson { metric: Some(Arc::new(metric)), linearity, step: None })
+        .unwrap_or_default()
 }

@@ -1,5 +1,6 @@
 //! One Markov chain: a sweep of kernels over a state. The caller owns the loop and the draws.
 
+mod approach;
 mod propriety;
 mod target;
 
@@ -7,6 +8,8 @@ use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use approach::Footprint;
+pub(crate) use approach::wide_gap;
 use target::State;
 pub use target::{Counts, Target};
 
@@ -16,7 +19,12 @@ use crate::evaluator::{Evaluator, Point, Weights};
 use crate::gibbs::{Scan, Sweep};
 use crate::kernel::{Kernel, Stage, Trajectory, Transition, Warmup, decode, encode};
 use crate::random::{Stream, in_parallel};
+use crate::space::Block;
 use crate::start::{dispersed_start, given_start};
+
+/// The part of warm-up in which lost chains are rescued: after a fair chance to arrive, and early
+/// enough to part from their rescuer again.
+const RESCUES: std::ops::Range<f64> = 0.15..0.65;
 
 /// A chain in progress, with its own evaluator, kernels and random stream.
 // Chains sit side by side and are written by different threads, so each gets its own cache lines.
@@ -29,6 +37,9 @@ pub struct Chain<'a> {
     /// The update whose block the state's caches belong to.
     entered: usize,
     rng: Stream,
+    /// Whether the chain chose its own start, and so may be helped towards the posterior.
+    is_dispersed: bool,
+    footprint: Option<Footprint>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +47,7 @@ struct Saved {
     state: State,
     entered: usize,
     rng: Stream,
+    footprint: Option<Footprint>,
     is_tuning: bool,
     kernels: Vec<Vec<u8>>,
 }
@@ -54,9 +66,20 @@ impl<'a> Chain<'a> {
             Some(natural) => given_start(sweep.space(), &mut *evaluator, weights, natural)?,
             None => dispersed_start(sweep.model(), sweep.space(), &mut *evaluator, weights, &mut rng)?,
         };
-        let mut chain =
-            Self { sweep, evaluator, stages: Vec::new(), state: State::new(point, weights), entered: 0, rng };
+        let mut chain = Self {
+            sweep,
+            evaluator,
+            stages: Vec::new(),
+            state: State::new(point, weights),
+            entered: 0,
+            rng,
+            is_dispersed: start.is_none(),
+            footprint: None,
+        };
         chain.state.enter(&sweep.updates()[0].block);
+        if chain.is_dispersed && warmup.iterations > 0 && Block::whole(sweep.space()).first_discrete().is_none() {
+            chain.climb();
+        }
         chain.begin_warmup(warmup)?;
         Ok(chain)
     }
@@ -64,6 +87,7 @@ impl<'a> Chain<'a> {
     /// Takes fresh kernels, to be tuned from where the chain stands.
     pub fn begin_warmup(&mut self, warmup: Warmup) -> Result<()> {
         self.stages.clear();
+        self.footprint = None;
         for (index, update) in self.sweep.updates().iter().enumerate() {
             self.enter(index);
             let stage = update.sampler.start(&mut self.target(), warmup)?;
@@ -72,9 +96,15 @@ impl<'a> Chain<'a> {
         Ok(())
     }
 
-    /// Lets the chains learn from the warm-up window that they have all just finished. Their order,
-    /// not their timing, decides the result.
-    pub fn pool(chains: &mut [Self], is_last_window: bool) {
+    /// Lets the chains learn from the window that they have all just finished, after `warmed` of
+    /// their `iterations` warm-up transitions. Their order, not their timing, decides the result.
+    pub fn pool(chains: &mut [Self], warmed: usize, iterations: usize) -> Result<()> {
+        if chains.len() > 1
+            && RESCUES.contains(&(warmed as f64 / iterations as f64))
+            && chains.iter().all(|chain| chain.is_dispersed)
+        {
+            Self::rescue(chains)?;
+        }
         for update in 0..chains.first().map_or(0, |chain| chain.stages.len()) {
             let tuners = chains.iter_mut().filter_map(|chain| match &mut chain.stages[update] {
                 Stage::Tuning(tuner) => Some(tuner),
@@ -82,11 +112,12 @@ impl<'a> Chain<'a> {
             });
             let mut tuners: Vec<_> = tuners.collect();
             let mut windows: Vec<&mut Window> = tuners.iter_mut().filter_map(|tuner| tuner.window()).collect();
-            let lessons = teach(&mut windows, is_last_window);
+            let lessons = teach(&mut windows, warmed == iterations);
             for (tuner, lesson) in tuners.into_iter().zip(&lessons) {
                 tuner.learn(lesson);
             }
         }
+        Ok(())
     }
 
     /// Runs a whole warm-up of chains that have just begun one of this length, pooling as it goes.
@@ -94,7 +125,7 @@ impl<'a> Chain<'a> {
         let mut warmed = 0;
         for end in window_ends(iterations) {
             in_parallel(chains.par_iter_mut(), |chain| (warmed..end).try_for_each(|_| chain.step().map(drop)))?;
-            Self::pool(chains, end == iterations);
+            Self::pool(chains, end, iterations)?;
             warmed = end;
         }
         chains.iter_mut().for_each(Self::end_warmup);
@@ -201,6 +232,7 @@ impl<'a> Chain<'a> {
             state: self.state.clone(),
             entered: self.entered,
             rng: self.rng.clone(),
+            footprint: self.footprint.clone(),
             is_tuning: self.stages.iter().any(|stage| matches!(stage, Stage::Tuning(_))),
             kernels: kernels.collect::<Result<_>>()?,
         })
@@ -221,7 +253,7 @@ impl<'a> Chain<'a> {
         for (stage, kernel) in self.stages.iter_mut().zip(&saved.kernels) {
             kernel_of(stage).restore(kernel)?;
         }
-        (self.state, self.entered, self.rng) = (saved.state, saved.entered, saved.rng);
+        (self.state, self.entered, self.rng, self.footprint) = (saved.state, saved.entered, saved.rng, saved.footprint);
         Ok(())
     }
 

@@ -7,13 +7,25 @@ use crate::evaluator::{Evaluator, Point, Weights};
 use crate::space::{Block, Space};
 use crate::start::preview;
 
-/// How often a chain has called its model.
+/// What has happened to a chain so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Evaluations of the density, with or without its gradient.
     pub evaluations: u64,
     /// Those that gave NaN or plus infinity, and were rejected.
     pub invalid: u64,
+    /// How often warm-up moved the chain out of a region of negligible mass.
+    pub rescues: u64,
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(chains: I) -> Self {
+        chains.fold(Self::default(), |total, chain| Self {
+            evaluations: total.evaluations + chain.evaluations,
+            invalid: total.invalid + chain.invalid,
+            rescues: total.rescues + chain.rescues,
+        })
+    }
 }
 
 /// Where a chain stands, and what is known there.
@@ -208,6 +220,22 @@ impl<'a> Target<'a> {
         self.state.enter(self.block);
         self.state.counts.evaluations += 1;
         result
+    }
+
+    /// [`Evaluator::hierarchical_scales`], if the block holds every parameter.
+    pub(crate) fn hierarchical_scales(&self) -> Vec<usize> {
+        if self.block.is_whole() { self.evaluator.hierarchical_scales() } else { Vec::new() }
+    }
+
+    /// [`Evaluator::carry_effects`] from where the block stands.
+    pub(crate) fn carry_effects(&mut self, scale: usize, to: &mut [f64]) -> f64 {
+        self.evaluator.carry_effects(scale, &self.state.position, to)
+    }
+
+    /// The position, the log density and the gradient together.
+    pub(crate) fn draw_with_gradient(&mut self) -> Result<(&[f64], f64, &[f64])> {
+        let log_density = self.gradient()?.0;
+        Ok((&self.state.position, log_density, &self.state.gradient[..self.block.dimension()]))
     }
 
     #[inline]

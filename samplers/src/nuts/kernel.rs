@@ -7,6 +7,7 @@ use rand::RngExt;
 
 use super::integrator::Integrator;
 use super::orbit::{Frames, Hamiltonian};
+use super::rescale::Rescaler;
 use super::tree::grow;
 use crate::adapt::Metric;
 use crate::chain::Target;
@@ -27,27 +28,43 @@ pub(super) struct NutsKernel {
     pub step_size: f64,
     pub limits: Limits,
     frames: Frames,
+    rescaler: Rescaler,
     scratch: Lanes,
     level: Level,
 }
 
 impl NutsKernel {
-    pub fn new(scale: &[f64], step_size: f64, limits: Limits) -> Self {
+    pub fn new(target: &Target<'_>, scale: &[f64], step_size: f64, limits: Limits) -> Self {
         let (metric, frames) = (Arc::new(Metric::diagonal(scale)), Frames::new(scale.len(), limits.depth));
-        Self { metric, step_size, limits, frames, scratch: Lanes::zeros(scale.len()), level: Level::new() }
+        Self {
+            metric,
+            step_size,
+            limits,
+            frames,
+            rescaler: Rescaler::new(target),
+            scratch: Lanes::zeros(scale.len()),
+            level: Level::new(),
+        }
     }
 
-    /// A transition within `limits`, which are no wider than the kernel's own.
-    pub fn transition(&mut self, limits: Limits, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
+    /// A move along one trajectory within `limits`, which are no wider than the kernel's own.
+    pub fn follow_trajectory(
+        &mut self,
+        limits: Limits,
+        target: &mut Target<'_>,
+        rng: &mut Stream,
+    ) -> Result<Transition> {
         let transition = dispatch!(self.level, simd => self.propose(simd, limits, target, rng))?;
         let draw = &self.frames.draw;
         target.move_with_gradient(draw.position.values(), draw.log_density, draw.gradient.values());
         Ok(transition)
     }
 
-    /// The log density and the gradient at the latest draw.
-    pub fn draw(&self) -> (f64, &[f64]) {
-        (self.frames.draw.log_density, self.frames.draw.gradient.values())
+    /// A trajectory within `limits`, and then the moves of any hierarchical scales.
+    pub fn transition(&mut self, limits: Limits, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
+        let transition = self.follow_trajectory(limits, target, rng)?;
+        self.rescaler.try_each(target, rng)?;
+        Ok(transition)
     }
 
     #[inline(always)]

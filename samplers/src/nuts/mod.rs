@@ -3,6 +3,7 @@
 mod integrator;
 mod kernel;
 mod orbit;
+mod rescale;
 mod tree;
 mod tuner;
 
@@ -17,8 +18,6 @@ use crate::kernel::{Sampler, Stage, Warmup};
 const DEEPEST_TREE: u32 = 20;
 /// A step that still loses energy in 128 parts is a divergence.
 const MOST_HALVINGS: u32 = 7;
-/// Each retry after divergences leaves this share of the rejections that the last one aimed at.
-const REJECTIONS_PER_RETRY: f64 = 0.2;
 
 /// The No-U-Turn sampler: the default for continuous models. It needs no tuning.
 ///
@@ -27,7 +26,7 @@ const REJECTIONS_PER_RETRY: f64 = 0.2;
 /// funnels are sampled rather than missed. A model without a gradient gets central differences.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Nuts {
-    target_acceptance: f64,
+    target_acceptance: Option<f64>,
     depth_limit: u32,
     step_size: Option<f64>,
     metric: MetricForm,
@@ -35,15 +34,16 @@ pub struct Nuts {
 
 impl Default for Nuts {
     fn default() -> Self {
-        Self { target_acceptance: 0.85, depth_limit: 10, step_size: None, metric: MetricForm::Automatic }
+        Self { target_acceptance: None, depth_limit: 10, step_size: None, metric: MetricForm::Automatic }
     }
 }
 
 impl Nuts {
     /// The acceptance rate that the step size is tuned to. Higher means smaller steps and fewer
-    /// divergences. The default is 0.85.
+    /// divergences. By default warm-up chooses, from 0.75 for a Gaussian to 0.9 for a posterior far
+    /// from one.
     pub fn target_acceptance(self, target_acceptance: f64) -> Self {
-        Self { target_acceptance, ..self }
+        Self { target_acceptance: Some(target_acceptance), ..self }
     }
 
     /// The most doublings of a trajectory, up to 20. The default is 10.
@@ -69,11 +69,8 @@ impl Nuts {
                 part.name
             )));
         }
-        if !(self.target_acceptance > 0.0 && self.target_acceptance < 1.0) {
-            return invalid(format!(
-                "the target acceptance is {}, but must lie between 0 and 1",
-                self.target_acceptance
-            ));
+        if let Some(rate) = self.target_acceptance.filter(|&rate| !(rate > 0.0 && rate < 1.0)) {
+            return invalid(format!("the target acceptance is {rate}, but must lie between 0 and 1"));
         }
         if !(1..=DEEPEST_TREE).contains(&self.depth_limit) {
             return invalid(format!("the maximum depth is {}, but must be from 1 to {DEEPEST_TREE}", self.depth_limit));
@@ -98,14 +95,13 @@ impl Sampler for Nuts {
         let (dimension, step_size) = (target.block().dimension(), self.step_size.unwrap_or(0.5));
         let limits = Limits { depth: self.depth_limit, halvings: MOST_HALVINGS };
         if warmup.iterations == 0 {
-            return Ok(Stage::Fixed(Box::new(NutsKernel::new(&vec![1.0; dimension], step_size, limits))));
+            return Ok(Stage::Fixed(Box::new(NutsKernel::new(target, &vec![1.0; dimension], step_size, limits))));
         }
         // A steep coordinate is probably a narrow one.
         let scale: Vec<f64> = target.gradient()?.1.iter().map(|slope| slope.abs().max(1.0).sqrt().recip()).collect();
-        let kernel = NutsKernel::new(&scale, step_size, limits);
+        let kernel = NutsKernel::new(target, &scale, step_size, limits);
         let window = Window::new(dimension, self.metric, target.gradient_cost());
-        let rejections = (1.0 - self.target_acceptance) * REJECTIONS_PER_RETRY.powi(warmup.caution as i32);
-        Ok(Stage::Tuning(Box::new(NutsTuner::new(kernel, window, warmup.iterations, 1.0 - rejections))))
+        Ok(Stage::Tuning(Box::new(NutsTuner::new(kernel, window, warmup, self.target_acceptance))))
     }
 
     fn describe(&self) -> String {

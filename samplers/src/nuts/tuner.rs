@@ -6,7 +6,7 @@ use super::kernel::{Limits, NutsKernel};
 use crate::adapt::{Lesson, StepTuner, Window};
 use crate::chain::Target;
 use crate::error::Result;
-use crate::kernel::{Kernel, Transition, Tuner, decode, encode};
+use crate::kernel::{Kernel, Transition, Tuner, Warmup, decode, encode};
 use crate::random::Stream;
 
 /// Until the metric is known, long trajectories cost more than they teach. The depth limit starts
@@ -14,6 +14,11 @@ use crate::random::Stream;
 const FIRST_DEPTH_LIMIT: u32 = 4;
 /// The share of warm-up after which steps may split.
 const SPLITS_FROM: f64 = 0.3;
+/// The linearity of the gradient, and the acceptance rate to aim at, at the two ends of a scale.
+const GAUSSIAN: (f64, f64) = (0.9, 0.75);
+const CURVED: (f64, f64) = (0.4, 0.9);
+/// Each retry after divergences leaves this share of the rejections that the last one aimed at.
+const REJECTIONS_PER_RETRY: f64 = 0.2;
 /// A search for a step size changes it at most this often, by a factor of 4 or 2.
 const MOST_SEARCH_STEPS: usize = 100;
 
@@ -26,19 +31,38 @@ pub(super) struct NutsTuner {
 struct Progress {
     iteration: usize,
     iterations: usize,
-    target_acceptance: f64,
+    caution: u32,
+    given_acceptance: Option<f64>,
+    linearity: f64,
     steps: StepTuner,
     needs_search: bool,
     window: Window,
 }
 
+impl Progress {
+    /// A Gaussian gains most from long steps. Where the curvature varies, shorter ones are faster.
+    fn restart_steps(&mut self, step_size: f64) {
+        let share = ((self.linearity - CURVED.0) / (GAUSSIAN.0 - CURVED.0)).clamp(0.0, 1.0);
+        let acceptance = self.given_acceptance.unwrap_or(CURVED.1 + share * (GAUSSIAN.1 - CURVED.1));
+        self.steps =
+            StepTuner::new(step_size, 1.0 - (1.0 - acceptance) * REJECTIONS_PER_RETRY.powi(self.caution as i32));
+    }
+}
+
 impl NutsTuner {
-    pub fn new(kernel: NutsKernel, window: Window, iterations: usize, target_acceptance: f64) -> Self {
-        let steps = StepTuner::new(kernel.step_size, target_acceptance);
-        Self {
-            kernel,
-            progress: Progress { iteration: 0, iterations, target_acceptance, steps, needs_search: true, window },
-        }
+    pub fn new(kernel: NutsKernel, window: Window, warmup: Warmup, given_acceptance: Option<f64>) -> Self {
+        let (Warmup { iterations, caution }, steps) = (warmup, StepTuner::new(kernel.step_size, CURVED.1));
+        let progress = Progress {
+            iteration: 0,
+            iterations,
+            caution,
+            given_acceptance,
+            linearity: GAUSSIAN.0,
+            steps,
+            needs_search: true,
+            window,
+        };
+        Self { kernel, progress }
     }
 
     fn limits(&self) -> Limits {
@@ -53,7 +77,7 @@ impl NutsTuner {
 /// Finds the order of magnitude of the step size, from transitions of one leapfrog step.
 fn search_step_size(kernel: &mut NutsKernel, target: &mut Target<'_>, rng: &mut Stream) -> Result<()> {
     let mut is_accepted = |kernel: &mut NutsKernel| {
-        Ok(kernel.transition(Limits { depth: 1, halvings: 0 }, target, rng)?.acceptance > 0.7)
+        Ok(kernel.follow_trajectory(Limits { depth: 1, halvings: 0 }, target, rng)?.acceptance > 0.7)
     };
     let should_grow = is_accepted(kernel)?;
     for _ in 0..MOST_SEARCH_STEPS {
@@ -74,7 +98,7 @@ impl Kernel for NutsTuner {
         let (kernel, progress) = (&mut self.kernel, &mut self.progress);
         if std::mem::take(&mut progress.needs_search) {
             search_step_size(kernel, target, rng)?;
-            progress.steps = StepTuner::new(kernel.step_size, progress.target_acceptance);
+            progress.restart_steps(kernel.step_size);
         }
         kernel.step_size = progress.steps.step();
         let transition = kernel.transition(limits, target, rng)?;
@@ -82,8 +106,8 @@ impl Kernel for NutsTuner {
         kernel.step_size = progress.steps.settled();
         progress.window.step = kernel.step_size;
         progress.iteration += 1;
-        let (log_density, gradient) = kernel.draw();
-        progress.window.push(target.position(), gradient, log_density);
+        let (position, log_density, gradient) = target.draw_with_gradient()?;
+        progress.window.push(position, gradient, log_density);
         Ok(transition)
     }
 
@@ -107,7 +131,8 @@ impl Tuner for NutsTuner {
         let progress = &mut self.progress;
         if let Some(metric) = &lesson.metric {
             self.kernel.metric = metric.clone();
-            progress.steps = StepTuner::new(self.kernel.step_size, progress.target_acceptance);
+            progress.linearity = lesson.linearity;
+            progress.restart_steps(self.kernel.step_size);
             progress.needs_search = 2 * progress.iteration < progress.iterations;
         }
         if let Some(step) = lesson.step {

@@ -180,8 +180,7 @@ impl<'a> Population<'a> {
 
     /// How often the model was evaluated.
     pub fn counts(&self) -> Counts {
-        let all = || self.chains.iter().map(Chain::counts).chain(self.islands.iter().map(|island| island.counts));
-        Counts { evaluations: all().map(|each| each.evaluations).sum(), invalid: all().map(|each| each.invalid).sum() }
+        self.chains.iter().map(Chain::counts).chain(self.islands.iter().map(|island| island.counts)).sum()
     }
 
     /// Places a chain on each particle in turn, for `write` to add to the rows of its island.

@@ -21,6 +21,7 @@ mod builder;
 mod built;
 mod expr;
 mod graph;
+mod hierarchy;
 mod law;
 mod observation;
 mod passes;

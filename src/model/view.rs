@@ -7,6 +7,7 @@ use super::builder::Draft;
 use super::built::ids;
 use super::expr::with_graph;
 use super::graph::Id;
+use super::hierarchy::{Carrier, Hierarchies};
 use super::law::Interval;
 use super::routine::{Routine, Runner, Term};
 use super::statement::Role;
@@ -34,6 +35,7 @@ pub(super) struct Unconstrained {
     own_bounds: Vec<OwnBounds>,
     /// The ends of `own_bounds`, from natural coordinates.
     ends: Routine,
+    hierarchies: Hierarchies,
 }
 
 fn substituted(outputs: &[Id], replacements: &[(Id, Id)]) -> Vec<Id> {
@@ -80,6 +82,7 @@ impl Unconstrained {
             values: Routine::new(replacements.iter().map(|&(_, value)| value).collect()),
             ends: Routine::new(own_bounds.iter().flat_map(|bounds| bounds.ends).collect()),
             own_bounds,
+            hierarchies: Hierarchies::new(draft, |nodes| substituted(nodes, &replacements)),
         }
     }
 }
@@ -92,6 +95,7 @@ pub(super) struct View<'a> {
     recorded: Runner<'a>,
     natural_values: Runner<'a>,
     ends: Runner<'a>,
+    carrier: Carrier<'a>,
     discrete: Vec<&'a Parameter>,
     natural: Vec<f64>,
     end_values: Vec<f64>,
@@ -108,6 +112,7 @@ impl Model {
             recorded: programs.recorded.runner(self),
             natural_values: programs.values.runner(self),
             ends: programs.ends.runner(self),
+            carrier: Carrier::new(self, &programs.hierarchies),
             discrete: self.space.parameters().iter().filter(|parameter| parameter.support.is_discrete()).collect(),
             natural: vec![0.0; self.space.len()],
             end_values: vec![0.0; programs.ends.len(self)],
@@ -202,6 +207,14 @@ impl Evaluator for View<'_> {
 
     fn record(&mut self, point: &Point, recorded: &mut [f64]) {
         self.recorded.evaluate(&point.unconstrained, recorded);
+    }
+
+    fn hierarchical_scales(&self) -> Vec<usize> {
+        self.carrier.scales()
+    }
+
+    fn carry_effects(&mut self, scale: usize, from: &[f64], to: &mut [f64]) -> f64 {
+        self.carrier.carry(scale, from, to)
     }
 
     fn has_standard_transforms(&self) -> bool {

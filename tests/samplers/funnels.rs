@@ -1,9 +1,10 @@
 //! Posteriors on which NUTS is biased must end as right or as not converged.
 
 use priorwise::diagnostics::mcse_mean;
+use priorwise::model::{HalfCauchy, LogNormal, Model, Normal};
 use priorwise::{Error, LogDensity, Sampling, Space, Support};
 
-use crate::targets::BOUND;
+use crate::targets::{BOUND, assert_moments};
 
 const EFFECTS: [f64; 8] = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
 const ERRORS: [f64; 8] = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
@@ -76,6 +77,25 @@ impl LogDensity for CentredSchools {
     }
 }
 
+fn built_funnel() -> Model {
+    let build = Model::build(|m| {
+        let v = m.param("v", Normal::new(0.0, 3.0));
+        m.params("x", 9, Normal::new(0.0, (v / 2.0).exp()));
+    });
+    build.unwrap()
+}
+
+fn built_schools() -> Model {
+    let build = Model::build(|m| {
+        let mu = m.param("mu", Normal::new(0.0, 5.0));
+        let tau = m.param("tau", HalfCauchy::new(5.0));
+        let theta = m.params("theta", 8, Normal::new(mu, tau));
+        m.observe("y", Normal::new(theta, ERRORS), EFFECTS);
+        m.record("v", tau.ln());
+    });
+    build.unwrap()
+}
+
 /// The mean and 5% quantile of the schools' log scale, by quadrature with the rest integrated out.
 pub fn exact_schools() -> (f64, f64) {
     let marginal = |v: f64| {
@@ -113,9 +133,13 @@ pub fn errors_if_passed(model: &dyn LogDensity, (mean, quantile): (f64, f64), se
 }
 
 fn assert_no_wrong_pass(seeds: u64) {
-    let cases: [(&str, &dyn LogDensity, _); 2] = [
-        ("funnel", &Funnel, (0.0, -3.0 * 1.644_853_626_951_472)),
+    let (built_funnel, built_schools) = (built_funnel(), built_schools());
+    let exact_funnel = (0.0, -3.0 * 1.644_853_626_951_472);
+    let cases: [(&str, &dyn LogDensity, _); 4] = [
+        ("funnel", &Funnel, exact_funnel),
         ("centred schools", &CentredSchools, exact_schools()),
+        ("built funnel", &built_funnel, exact_funnel),
+        ("built centred schools", &built_schools, exact_schools()),
     ];
     for (name, model, exact) in cases {
         priorwise::check_model(model).unwrap();
@@ -134,4 +158,19 @@ fn funnels_are_right_or_not_converged() {
 #[ignore = "takes minutes"]
 fn funnels_are_right_or_not_converged_in_100_seeds() {
     assert_no_wrong_pass(100);
+}
+
+/// Effects that share a scale and feed each other, where a wrong order or Jacobian would show.
+#[test]
+fn nested_effects_keep_their_prior_when_moved_with_their_scale() {
+    let build = Model::build(|m| {
+        let scale = m.param("scale", LogNormal::new(0.0, 0.5));
+        let first = m.params("first", 5, Normal::new(scale, scale));
+        let second = m.params("second", 5, LogNormal::new(first, scale * [1.0, 2.0, 1.0, 0.5, 1.0]));
+        m.record("v", scale.ln());
+        m.record("z", (second.ln() - first) / scale);
+    });
+    let fit = Sampling::new(&build.unwrap()).draws(3000).seed(1).run().unwrap();
+    assert_moments(&fit, "v", 0.0, 0.25);
+    assert_moments(&fit, "z[2]", 0.0, 4.0);
 }

@@ -138,6 +138,23 @@ fn draws_from_the_approach_fail_a_fixed_run_and_are_dropped_from_a_default_one()
     assert_moments(&sampling.run().unwrap(), "x[1]", 0.0, 1.0);
 }
 
+/// Each model has a mode at -1 and one at 1, with a barrier between them that no kernel crosses.
+#[test]
+fn only_a_chain_in_negligible_mass_is_moved() {
+    let two_modes = |log_weight: f64, sd: f64| {
+        target(Space::new().vector("x", 4, Support::Real), move |x| {
+            let (centre, log_weight, sd) = if x[0] < 0.0 { (-1.0, log_weight, sd) } else { (1.0, 0.0, 0.01) };
+            x.iter().map(|x| -0.5 * ((x - centre) / sd).powi(2) - f64::ln(sd)).sum::<f64>() + log_weight
+        })
+    };
+    let gibbs = |model| Sampling::new(model).with(Gibbs::default()).chains(16).draws(300).seed(1).run().unwrap();
+    let (negligible, tall_and_narrow) = (two_modes(-200.0, 0.01), two_modes(0.0, 1e-8));
+    let fit = gibbs(&negligible);
+    assert!(fit.verdict().is_converged() && fit.verdict().to_string().contains("minor mode"), "{}", fit.verdict());
+    assert_moments(&fit, "x[1]", 1.0, 1e-4);
+    assert!(!gibbs(&tall_and_narrow).verdict().is_converged());
+}
+
 #[test]
 fn a_panic_in_the_density_is_an_error_that_names_the_chain() {
     let fragile = scalar(Support::Real, |x| if x > 50.0 { panic!("too big") } else { -0.5 * x * x });

@@ -108,7 +108,7 @@ impl Evidence {
 
 impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { method, log_evidence, standard_error, seed, counts: Counts { evaluations, invalid }, .. } = self;
+        let Self { method, log_evidence, standard_error, seed, counts: Counts { evaluations, invalid, .. }, .. } = self;
         let error = significant(*standard_error, 2);
         write!(f, "log evidence {log_evidence:.3}, standard error {error} ({method}, seed {seed})")?;
         if *invalid > 0 {

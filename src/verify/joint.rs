@@ -174,7 +174,13 @@ fn compare(name: &str, samples: &[Sample], column: usize, width: usize) -> Vec<C
         // Slow chains may all have missed a rare value, and one that stayed there would add this.
         let scores = || ranks.iter().map(|&rank| feature.score(rank));
         let range = scores().fold(f64::MIN, f64::max) - scores().fold(f64::MAX, f64::min);
-        Check::new(name, feature, (first - second) / spread.max(range / chains).max(1e-9), chains - 1.0)
+        let spread = spread.max(range / chains).max(1e-9);
+        // The means of slow chains are skewed, which Hall's transformation (1992) takes out of the tails.
+        let cubes = |means: &[f64], centre: f64| means.iter().map(|mean| (mean - centre).powi(3)).sum::<f64>();
+        let skew = (cubes(chained, first) - cubes(direct, second)) / (chains * spread).powi(3);
+        let raw = (first - second) / spread;
+        let error = raw + skew * raw * raw / 3.0 + skew * skew * raw.powi(3) / 27.0 + skew / 6.0;
+        Check::new(name, feature, error, chains - 1.0)
     };
     Feature::SMOOTH.map(check).into()
 }

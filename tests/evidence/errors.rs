@@ -28,24 +28,40 @@ fn standard_errors_match_the_spread_over_seeds() -> Result<()> {
     METHODS.into_iter().try_for_each(|(name, estimate)| assert_honest(name, estimate, &model, exact, 40))
 }
 
-#[test]
-#[ignore = "a measurement that takes minutes; run it with --nocapture"]
-fn standard_errors_at_the_default_settings() -> Result<()> {
-    let defaults: [(&str, Method); 3] = [
-        ("SMC", |model, seed| Ok(Smc::default().seed(seed).fit(model)?.evidence().clone())),
-        ("annealing", |model, seed| Annealing::default().seed(seed).fit(model)),
-        METHODS[2],
-    ];
+/// The method at its default settings on four posteriors, with so many seeds for each.
+fn assert_honest_on_all(name: &str, estimate: Method, seeds: [u64; 4]) -> Result<()> {
     let regression = conjugate_models::regression()?.observe(&conjugate_models::predictors(), &VALUES)?;
-    let ((wide, wide_exact), (modes, modes_exact)) = (gaussian(10, 1.0, 0.5), mixture(1));
-    let (schools, schools_exact) = crate::built::schools()?;
-    for (name, estimate) in defaults {
-        assert_honest(&format!("{name}, eight schools"), estimate, &schools, schools_exact, 30)?;
-        assert_honest(&format!("{name}, regression"), estimate, &regression, regression.log_evidence(), 30)?;
-        assert_honest(&format!("{name}, 10 dimensions"), estimate, &wide, wide_exact, 30)?;
-        if name != "bridge" {
-            assert_honest(&format!("{name}, two modes"), estimate, &modes, modes_exact, 30)?;
-        }
-    }
-    Ok(())
+    let (schools, wide, modes) = (crate::built::schools()?, gaussian(10, 1.0, 0.5), mixture(1));
+    let cases: [(&str, &dyn LogDensity, f64); 4] = [
+        ("two modes", &modes.0, modes.1),
+        ("regression", &regression, regression.log_evidence()),
+        ("eight schools", &schools.0, schools.1),
+        ("10 dimensions", &wide.0, wide.1),
+    ];
+    let mut chosen = cases.into_iter().zip(seeds).filter(|&(_, seeds)| seeds > 0);
+    chosen.try_for_each(|((case, model, exact), seeds)| {
+        assert_honest(&format!("{name}, {case}"), estimate, model, exact, seeds)
+    })
+}
+
+#[test]
+#[ignore = "a measurement; run it with --nocapture"]
+fn default_smc() -> Result<()> {
+    assert_honest_on_all(
+        "SMC",
+        |model, seed| Ok(Smc::default().seed(seed).fit(model)?.evidence().clone()),
+        [120, 100, 30, 30],
+    )
+}
+
+#[test]
+#[ignore = "a measurement; run it with --nocapture"]
+fn default_annealing() -> Result<()> {
+    assert_honest_on_all("annealing", |model, seed| Annealing::default().seed(seed).fit(model), [30; 4])
+}
+
+#[test]
+#[ignore = "a measurement; run it with --nocapture"]
+fn default_bridge() -> Result<()> {
+    assert_honest_on_all("bridge", METHODS[2].1, [0, 100, 100, 100])
 }

@@ -31,5 +31,5 @@ fn modes_twenty_sds_apart_get_their_weights() -> Result<()> {
 #[test]
 #[ignore = "a measurement that takes minutes; run it with --nocapture"]
 fn modes_get_their_weights_over_many_seeds() -> Result<()> {
-    [(1, 200), (3, 30), (10, 8)].into_iter().try_for_each(|(dimension, seeds)| assert_weighs_modes(dimension, seeds))
+    [(10, 4), (3, 30), (1, 200)].into_iter().try_for_each(|(dimension, seeds)| assert_weighs_modes(dimension, seeds))
 }

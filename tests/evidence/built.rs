@@ -60,7 +60,7 @@ fn integers_and_the_models_own_plan_are_tempered() -> Result<()> {
     let data = [2.5, 3.5, 3.0];
     let model = Model::build(|m| {
         let (k, x) = (m.param("k", Poisson::new(1.0)), m.param("x", Normal::new(0.0, 1.0)));
-        m.observe("y", Normal::new(k + x, 0.5), &data);
+        m.observe("y", Normal::new(k + x, 0.5), data);
     })?;
     let mut exact = f64::NEG_INFINITY;
     for k in (0..30).map(f64::from) {
@@ -76,7 +76,7 @@ fn integers_and_the_models_own_plan_are_tempered() -> Result<()> {
 #[test]
 fn cross_validation_and_checks_follow_from_the_statements() -> Result<()> {
     let counts = [3.0, 0.0, 4.0, 1.0, 7.0, 2.0];
-    let model = Model::build(|m| m.observe("y", Poisson::new(m.param("rate", Gamma::new(2.0, 0.5))), &counts))?;
+    let model = Model::build(|m| m.observe("y", Poisson::new(m.param("rate", Gamma::new(2.0, 0.5))), counts))?;
     let by_hand = conjugate::GammaPoisson::new(distributions::Gamma::new(2.0, 0.5)?).observe(&counts)?;
     let fit = Sampling::new(&model).seed(1).run()?;
     assert!((Loo::of(&model, &fit)?.total() - Loo::of(&by_hand, &fit)?.total()).abs() < 1e-9);
@@ -92,7 +92,7 @@ pub fn schools() -> Result<(Model, f64)> {
     let sigma = [15.0_f64, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
     let model = Model::build(|m| {
         let (mu, tau) = (m.param("mu", Normal::new(0.0, 5.0)), m.param("tau", HalfCauchy::new(5.0)));
-        m.observe("y", Normal::new(mu + tau * m.params("z", 8, Normal::new(0.0, 1.0)), &sigma), &y);
+        m.observe("y", Normal::new(mu + tau * m.params("z", 8, Normal::new(0.0, 1.0)), sigma), y);
     })?;
     let (step, mut evidence) = (0.1, 0.0);
     for tau in (0..2000).map(|cell| step * (f64::from(cell) + 0.5)) {

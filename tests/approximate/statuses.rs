@@ -100,6 +100,15 @@ fn a_plateau_beside_a_bound_is_not_a_maximum() {
 }
 
 #[test]
+fn a_saddle_at_a_scale_of_zero_is_not_a_maximum() {
+    let space = Space::new().scalar("scale", Support::Positive).scalar("z", Support::Real);
+    let model = flat(space, |x| -0.5 * (x[0] * x[0] + x[1] * x[1] + (5.0 - x[0] * x[1]).powi(2)));
+    let estimate = Mle::default().start([1e-30, 0.0]).restarts(1).fit(&model).unwrap();
+    assert!(estimate.is_converged(), "{estimate}");
+    estimate.point().iter().for_each(|&value| assert_near(value, 2.0, 1e-5));
+}
+
+#[test]
 fn separated_data_put_the_maximum_at_infinity() {
     let is_infinite = |status: &OptimumStatus| matches!(status, AtInfinity(_));
     let y = vec![0.0, 0.0, 0.0, 1.0, 1.0, 1.0];

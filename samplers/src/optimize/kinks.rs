@@ -73,7 +73,7 @@ pub(super) fn settle(summit: &mut Summit, objective: &mut dyn Objective, terms: 
             let (centre, rate) = term_of[index].map_or((next.position[index], 0.0), |term| (term.centre, term.rate));
             frame.centre[index] = centre;
             frame.axes.push((index, next.scales[index]));
-            start.push((next.position[index] - centre) / next.scales[index]);
+            start.push(snapped((next.position[index] - centre) / next.scales[index], rate));
             rates.push(rate * next.scales[index]);
         }
         let mut smooth = Unkinked { objective, terms, signs: vec![0.0; terms.len()], nudged: Vec::new() };
@@ -97,6 +97,11 @@ pub(super) fn settle(summit: &mut Summit, objective: &mut dyn Objective, terms: 
         }
     }
     if summit.iterations_left == 0 { Verdict::IterationLimit } else { Verdict::Stalled }
+}
+
+/// Puts a penalised coordinate on its kink if it is too close for any step to show a rise.
+fn snapped(offset: f64, rate: f64) -> f64 {
+    if rate > 0.0 && offset.abs() < 1e-9 { 0.0 } else { offset }
 }
 
 fn sign(value: f64) -> f64 {
@@ -126,7 +131,11 @@ fn orthant_step(ascent: &mut Lbfgs, objective: &mut dyn Objective, rates: &[f64]
     while step * promised > rounding(before).max(1e-13) && step > 1e-30 {
         for (index, trial) in ascent.trial.iter_mut().enumerate() {
             let moved = ascent.position[index] + step * ascent.direction[index];
-            *trial = if rates[index] > 0.0 && moved * ascent.position[index] < 0.0 { 0.0 } else { moved };
+            *trial = if rates[index] > 0.0 && moved * ascent.position[index] < 0.0 {
+                0.0
+            } else {
+                snapped(moved, rates[index])
+            };
         }
         let value = objective.gradient(&ascent.trial, &mut ascent.trial_gradient);
         let is_finite = value.is_finite() && ascent.trial_gradient.iter().all(|slope| slope.is_finite());

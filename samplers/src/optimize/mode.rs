@@ -18,6 +18,7 @@ use crate::start::{dispersed_start, given_start};
 
 /// The most restarts or paths that any method takes.
 const MOST_RESTARTS: usize = 100_000;
+const MOST_REVIVALS: usize = 4;
 
 /// What kind of point an optimiser reached. The lists name the parameters concerned.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,7 +128,12 @@ impl ModeSearch {
         let is_transformed = transformed(space);
         let mut summit = self.summit(position, scales, &is_transformed);
         summit.iterations_left -= taken;
-        let verdict = kinks::settle(&mut summit, &mut target, &terms);
+        let mut verdict = kinks::settle(&mut summit, &mut target, &terms);
+        for _ in 0..MOST_REVIVALS {
+            let Some(revived) = summit.revived(&mut target) else { break };
+            summit = revived;
+            verdict = kinks::settle(&mut summit, &mut target, &terms);
+        }
         let mut gradient = vec![0.0; space.dimension()];
         let value = target.gradient(&summit.position, &mut gradient);
         terms.retain(|term| summit.position[term.index] == term.centre);

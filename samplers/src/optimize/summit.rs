@@ -97,6 +97,38 @@ impl Summit<'_> {
         }
     }
 
+    /// A higher point, if one is found by lifting the coordinates that are on a bound and letting
+    /// the others adapt. A scale of zero, with the effects that it multiplies at zero too, looks
+    /// like a maximum along every axis even where it is a saddle.
+    pub fn revived(&self, objective: &mut dyn Objective) -> Option<Self> {
+        let is_bound = |&(index, terrain): &(usize, Terrain)| {
+            (self.is_transformed[index] && matches!(terrain, Terrain::Open(_) | Terrain::Level)).then_some(index)
+        };
+        let lifted: Vec<usize> = self.edges.iter().filter_map(is_bound).collect();
+        if lifted.is_empty() {
+            return None;
+        }
+        let mut start = self.position.clone();
+        lifted.iter().for_each(|&index| start[index] = 0.0);
+        let mut held = |position: &[f64], gradient: &mut [f64]| {
+            let value = objective.gradient(position, gradient);
+            lifted.iter().for_each(|&index| gradient[index] = 0.0);
+            value
+        };
+        let goal =
+            Goal { tolerance: 1e-4, iterations: ROUND_ITERATIONS.min(self.iterations_left / 2), ..Goal::default() };
+        let mut ascent = Lbfgs::new(&mut held, start).ok()?;
+        ascent.maximise(&mut held, goal);
+        ascent.retarget(objective).ok()?;
+        ascent.maximise(objective, goal);
+        (ascent.value() - self.value > 100.0 * negligible(self.value)).then(|| Self {
+            iterations_left: self.iterations_left - ascent.iterations(),
+            value: ascent.value(),
+            position: ascent.position,
+            ..self.clone()
+        })
+    }
+
     fn chosen(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
         let is_edge = |index| self.edges.iter().any(|&(edge, terrain)| edge == index && terrain != Terrain::Unbounded);
         self.free.iter().copied().filter(|&index| test(index) && !is_edge(index)).collect()

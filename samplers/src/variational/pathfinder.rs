@@ -5,19 +5,21 @@
 //! ever wider intervals, and a draw is weighed against the mixture of all the paths, so that a
 //! mode's weight does not depend on how many paths found it.
 
+use std::cell::Cell;
+
 use rand::RngExt;
 use rayon::prelude::*;
 
 use super::design::Design;
 use super::growth::check_proper;
 use super::pool::Pool;
-use super::sample::{BATCH, fill_normal, log_ratio, smooth};
+use super::sample::{BATCH, log_ratio, smooth};
 use super::{ApproximationStatus, Fitted, Gaussian, Sample, Settings, shared_stream};
 use crate::density::LogDensity;
 use crate::error::{InferenceError, Result, check_fits};
 use crate::evaluator::{Evaluator, Point, Weights};
 use crate::optimize::{Goal, Lbfgs, Stop, Target};
-use crate::random::{Stream, streams};
+use crate::random::{Stream, fill_normal, streams};
 use crate::space::Space;
 
 const ELBO_PAIRS: usize = 4;
@@ -27,13 +29,15 @@ const OVERSAMPLING: usize = 2;
 const HOPELESS: f64 = 20.0;
 /// Up to this dimension, the end of a path is checked by measuring the scale of each coordinate.
 const RESCALED_UP_TO: usize = 200;
+/// A path ends this many steps after twice the number that its best Gaussian took.
+const PATIENCE: usize = 150;
 const MOST_RESCALINGS: usize = 5;
 
 struct Path {
     gaussian: Gaussian,
     elbo: f64,
     history: Vec<f64>,
-    stop: Stop,
+    is_cut_short: bool,
 }
 
 /// Fits a mixture of Gaussians, one for each restart, and resamples its draws by importance.
@@ -51,10 +55,8 @@ pub fn pathfinder(model: &dyn LogDensity, space: &Space, settings: &Settings, se
     paths.sort_by(|a, b| b.elbo.total_cmp(&a.elbo));
     check_proper(&paths[0].gaussian, &pool)?;
     let restart_elbos: Vec<f64> = paths.iter().map(|path| path.elbo).collect();
-    let status = match paths[0].stop {
-        Stop::IterationLimit => ApproximationStatus::IterationLimit,
-        Stop::Converged | Stop::Stalled => ApproximationStatus::Converged,
-    };
+    let status =
+        if paths[0].is_cut_short { ApproximationStatus::IterationLimit } else { ApproximationStatus::Converged };
     paths.retain(|path| path.elbo >= restart_elbos[0] - HOPELESS - dimension as f64);
 
     let proposals = propose(&pool, &paths, (OVERSAMPLING * settings.draws).next_multiple_of(paths.len()), &mut rng);
@@ -84,6 +86,7 @@ fn follow(
     let mut ascent = Lbfgs::new(&mut target, start.unconstrained)?.memory((2 * dimension).min(2000 / dimension).max(6));
     let (mut noise, mut position) = (vec![0.0; dimension], vec![0.0; dimension]);
     let (mut best, mut history) = (None::<(Gaussian, f64, usize)>, Vec::new());
+    let best_iteration = Cell::new(0);
     let mut consider = |ascent: &Lbfgs| {
         let gaussian = Gaussian::of_ascent(ascent);
         let mut ratio = |evaluator: &mut dyn Evaluator, pair: usize, sign: f64| {
@@ -98,17 +101,30 @@ fn follow(
         history.push(elbo);
         if elbo > best.as_ref().map_or(f64::NEG_INFINITY, |best| best.1) {
             best = Some((gaussian, elbo, history.len()));
+            best_iteration.set(ascent.iterations());
         }
     };
     let mut next = 1;
     let mut climb = |ascent: &mut Lbfgs, target: &mut Target| {
-        let goal = Goal { tolerance: 1e-9, iterations: iterations - ascent.iterations(), ..Goal::default() };
-        let stop = ascent.maximise_watched(target, goal, &mut |ascent| {
-            if ascent.iterations() >= next {
-                next += 1 + next / 12;
-                consider(ascent);
+        let stop = loop {
+            // A path that is running down a funnel has long since passed its best Gaussian.
+            let end = if best_iteration.get() == 0 && ascent.iterations() > 0 {
+                iterations
+            } else {
+                2 * best_iteration.get() + PATIENCE
+            };
+            let steps = end.min(iterations).saturating_sub(ascent.iterations());
+            let goal = Goal { tolerance: 1e-9, iterations: steps, ..Goal::default() };
+            let stop = ascent.maximise_watched(target, goal, &mut |ascent| {
+                if ascent.iterations() >= next {
+                    next += 1 + next / 12;
+                    consider(ascent);
+                }
+            });
+            if stop != Stop::IterationLimit || steps == 0 {
+                break stop;
             }
-        });
+        };
         consider(ascent);
         stop
     };
@@ -127,7 +143,12 @@ fn follow(
     let message = "no Gaussian on Pathfinder's paths has a finite ELBO; declare tighter supports, or use a sampler";
     let (gaussian, elbo, steps) = best.ok_or_else(|| InferenceError::Numerical(message.into()))?;
     history.truncate(steps);
-    Ok(Path { gaussian, elbo, history, stop })
+    Ok(Path {
+        gaussian,
+        elbo,
+        history,
+        is_cut_short: stop == Stop::IterationLimit && ascent.iterations() >= iterations,
+    })
 }
 
 /// Draws from each path in turn. A row holds the two log densities, then the position.

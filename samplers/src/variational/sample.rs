@@ -1,7 +1,6 @@
 //! Rows of draws from an approximation, with their importance ratios.
 
 use rand::RngExt;
-use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use super::pool::Pool;
@@ -9,7 +8,7 @@ use super::{ApproximationStatus, Fitted, Gaussian};
 use crate::error::{InferenceError, Result};
 use crate::evaluator::{Evaluator, Point, Weights};
 use crate::psis::Psis;
-use crate::random::{Stream, streams};
+use crate::random::{Stream, fill_normal, streams};
 use crate::space::{Reporting, Space};
 
 /// What leads each row: the log density of the model, and that of the approximation.
@@ -88,10 +87,6 @@ pub(super) fn log_ratio([model, approximation]: [f64; 2]) -> f64 {
 pub(super) fn smooth(log_ratios: &[f64]) -> Result<Psis> {
     Psis::new(log_ratios, 1.0)
         .map_err(|_| InferenceError::Numerical("no draw from the approximation has a finite density".into()))
-}
-
-pub(super) fn fill_normal(noise: &mut [f64], rng: &mut Stream) {
-    noise.fill_with(|| rng.sample(StandardNormal));
 }
 
 /// Draws from `gaussian`. With no history, the ELBO is estimated from those draws.

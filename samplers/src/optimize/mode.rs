@@ -218,6 +218,9 @@ impl ModeSearch {
     }
 }
 
+/// The work done from one start, with an evaluator of its own.
+type Ascend<'a, 'm, T> = dyn Fn(Box<dyn Evaluator + 'm>, Point) -> Result<T> + Sync + 'a;
+
 /// Several starting points for an optimiser: perhaps the user's, and then dispersed ones.
 pub(crate) struct Starts<'a> {
     pub count: usize,
@@ -233,7 +236,7 @@ impl Starts<'_> {
         &self,
         model: &'m dyn LogDensity,
         space: &Space,
-        work: &(dyn Fn(Box<dyn Evaluator + 'm>, Point) -> Result<T> + Sync),
+        work: &Ascend<'_, 'm, T>,
     ) -> Result<Vec<T>> {
         check_restarts(self.count, space)?;
         let rngs: Vec<_> = streams(self.seed).skip(1).take(self.count).collect();

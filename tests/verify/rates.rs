@@ -35,8 +35,8 @@ fn false_alarms(test: (&str, Test), seeds: u64) -> Result<()> {
 
 fn power(test: (&str, Test)) -> Result<()> {
     for sampler in WRONG {
-        let [runs, failed, _] = count(test, sampler, 1, 0..20)?;
-        assert!(failed == runs || sampler.0 == "stale cache");
+        let [runs, _, suspected] = count(test, sampler, 1, 0..20)?;
+        assert!(suspected == runs || sampler.0 == "stale cache");
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
 //! Michelson's 100 measurements of the speed of light, fitted by every back end beside the exact
-//! posterior. The data are in km/s, from Michelson (1880) as given by Stigler (1977) and R's `morley`.
+//! posterior. The data are in km/s, from Michelson (1882) as given by Stigler (1977) and R's `morley`.
 
 use priorwise::conjugate::{NormalInverseGamma, NormalMeanVariance};
 use priorwise::draws::Draws;

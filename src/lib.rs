@@ -1,4 +1,30 @@
 //! Bayesian inference behind one trait.
+//!
+//! Build a [`model::Model`] or implement [`LogDensity`], and hand it to a back end.
+//!
+//! ```
+//! use priorwise::Sampling;
+//! use priorwise::model::*;
+//!
+//! let model = Model::build(|m| {
+//!     let rate = m.param("rate", Gamma::new(2.0, 0.5));
+//!     m.observe("counts", Poisson::new(rate), [3, 0, 4, 1, 7]);
+//! })?;
+//! let fit = Sampling::new(&model).seed(1).run()?;
+//! println!("{fit}");
+//! # Ok::<(), priorwise::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Sample | [`Sampling`], with [`Nuts`], [`Metropolis`] or [`Gibbs`] |
+//! | Approximate | [`MeanField`], [`FullRank`], [`LaplaceMethod`], [`Pathfinder`] |
+//! | Estimate and compare | [`Mle`], [`Map`], and the rest of [`estimate`] |
+//! | Get exact answers | [`conjugate`], [`graphical`] |
+//! | Read data, and keep or judge draws | [`table`], [`draws`], [`diagnostics`] |
+//! | Write and test a sampler | [`samplers`], [`verify`] |
+//!
+//! The manual is in the package's `docs` folder.
 
 pub mod approximate;
 pub mod conjugate;
@@ -8,6 +34,8 @@ pub mod draws;
 mod error;
 pub mod estimate;
 pub mod graphical;
+#[cfg(doctest)]
+mod manual;
 pub mod math;
 pub mod model;
 pub mod report;

@@ -1,0 +1,28 @@
+//! The Rust blocks of the manual, run as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    approximations: "docs/approximations.md",
+    conjugate: "docs/conjugate.md",
+    diagnostics: "docs/diagnostics.md",
+    distributions: "docs/distributions.md",
+    files: "docs/files.md",
+    graphical_models: "docs/graphical-models.md",
+    model_comparison: "docs/model-comparison.md",
+    models: "docs/models.md",
+    point_estimates: "docs/point-estimates.md",
+    sampling: "docs/sampling.md",
+    verification: "docs/verification.md",
+}
+
+#[cfg(feature = "plots")]
+pages! {
+    tutorial: "docs/tutorial.md",
+}

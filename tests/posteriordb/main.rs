@@ -82,13 +82,17 @@ fn default_runs_converge_and_match_the_references() {
         let model = build(&Data::read(&directory, name).unwrap()).unwrap();
         let mut runs: Vec<Vec<Moments>> = Vec::new();
         for seed in 1..=seeds {
-            let (fit, run) = (Sampling::new(&model).seed(seed).run().unwrap(), format!("{name}, seed {seed}"));
+            let run = format!("{name}, seed {seed}");
+            let Ok(fit) = Sampling::new(&model).seed(seed).run().map_err(|it| failures.push(format!("{run}: {it}")))
+            else {
+                continue;
+            };
             failures.extend((!fit.verdict().is_converged()).then(|| format!("{run}: {}", fit.verdict())));
             let estimates: Vec<_> = reference.variables.keys().map(|label| Moments::of(fit.draws(), label)).collect();
             failures.extend(judge(&run, &estimates, &reference));
             runs.push(estimates);
         }
-        if seeds > 1 {
+        if runs.len() > 1 {
             let pool = |variable: usize| Moments::pooled(&runs.iter().map(|run| run[variable]).collect::<Vec<_>>());
             let pooled: Vec<_> = (0..reference.variables.len()).map(pool).collect();
             failures.extend(judge(&format!("{name}, pooled"), &pooled, &reference));

@@ -5,7 +5,7 @@ use std::fmt;
 use priorwise_samplers::error::catch_panic;
 use priorwise_samplers::hooks::{L1Term, Pointwise, Prior, Replicator};
 use priorwise_samplers::start::dispersed_start;
-use priorwise_samplers::{Block, Evaluator, InferenceError, LogDensity, Space, Stream, Support, Weights};
+use priorwise_samplers::{Block, Closures, Evaluator, InferenceError, LogDensity, Space, Stream, Support, Weights};
 
 use super::builder::Draft;
 use super::expr::trace;
@@ -253,11 +253,12 @@ impl LogDensity for Model {
     /// them starts from a point that the model's own transforms found.
     fn start(&self, rng: &mut Stream, x: &mut [f64]) -> Option<Result<(), InferenceError>> {
         let mut view = self.view();
-        (!view.has_standard_transforms()).then(|| {
-            let point = dispersed_start(&WithoutStart(self), &self.space, &mut view, Weights::POSTERIOR, rng)?;
-            x.copy_from_slice(&point.natural);
-            Ok(())
-        })
+        if view.has_standard_transforms() {
+            return None;
+        }
+        let plain = Closures::new(self.space(), |x| self.log_prior(x), |x| self.log_likelihood(x));
+        x.copy_from_slice(&dispersed_start(&plain, &self.space, &mut view, Weights::POSTERIOR, rng).ok()?.natural);
+        Some(Ok(()))
     }
 
     fn prior(&self) -> Option<Box<dyn Prior + '_>> {
@@ -287,27 +288,6 @@ impl LogDensity for Model {
             }))
         };
         self.statements.iter().filter_map(of_statement).flatten().collect()
-    }
-}
-
-/// A model as the general search for a start needs it.
-struct WithoutStart<'a>(&'a Model);
-
-impl LogDensity for WithoutStart<'_> {
-    fn space(&self) -> Space {
-        self.0.space()
-    }
-
-    fn log_prior(&self, x: &[f64]) -> f64 {
-        self.0.log_prior(x)
-    }
-
-    fn log_likelihood(&self, x: &[f64]) -> f64 {
-        self.0.log_likelihood(x)
-    }
-
-    fn prior(&self) -> Option<Box<dyn Prior + '_>> {
-        self.0.prior()
     }
 }
 

@@ -5,7 +5,7 @@ use std::array;
 
 use priorwise_samplers::Stream;
 
-use super::{Argument, Distribution, Kind};
+use super::{Argument, Distribution, Interval, Kind};
 use crate::distributions::{Family, Univariate, families};
 use crate::error::Result;
 use crate::model::Expr;
@@ -16,7 +16,7 @@ pub(in crate::model) struct Formulas {
     pub name: &'static str,
     pub is_discrete: bool,
     family: TypeId,
-    pub(super) bounds: fn(&[Expr]) -> (Option<Expr>, Option<Expr>),
+    pub(super) bounds: fn(&[Expr]) -> Interval,
     pub(super) log_density: fn(Expr, &[Expr]) -> Expr,
     pub(super) log_cdf: fn(Expr, &[Expr]) -> Option<Expr>,
     pub(super) log_survival: fn(Expr, &[Expr]) -> Option<Expr>,
@@ -35,7 +35,10 @@ impl Formulas {
             name: F::NAME,
             is_discrete: F::IS_DISCRETE,
             family: TypeId::of::<F>(),
-            bounds: |parameters| F::bounds(all(parameters)),
+            bounds: |parameters| {
+                let (lower, upper) = F::bounds(all(parameters));
+                Interval { lower, upper }
+            },
             log_density: |x, parameters| F::log_density(x, all(parameters)),
             log_cdf: |x, parameters| F::log_cdf(x, all(parameters)),
             log_survival: |x, parameters| F::log_survival(x, all(parameters)),

@@ -94,10 +94,7 @@ impl Law<Expr> {
     pub fn interval(&self) -> Interval {
         let categories = |count: usize| Interval::of(0.0.into(), (count as f64 - 1.0).into());
         match &self.kind {
-            Kind::Family(family) => {
-                let (lower, upper) = (family.bounds)(&self.parameters());
-                Interval { lower, upper }
-            }
+            Kind::Family(family) => (family.bounds)(&self.parameters()),
             Kind::PointMass => Interval::of(self.argument(0), self.argument(0)),
             Kind::Truncated => self.parts[0].interval().within(self.truncation()),
             Kind::Categorical | Kind::CategoricalLogit => categories(width(self.argument(0).shape())),

@@ -184,6 +184,10 @@ impl Evaluator for View<'_> {
         self.settled(value, unconstrained)
     }
 
+    fn gradient_cost(&self) -> Option<f64> {
+        Some(self.model.unconstrained.sums[Sum::Posterior as usize].gradient.program(self.model).cost())
+    }
+
     fn constrain(&mut self, unconstrained: &[f64], natural: &mut [f64]) -> f64 {
         if self.has_standard_transforms() {
             return self.model.whole.constrain(unconstrained, natural);

@@ -72,6 +72,32 @@ macro_rules! from_numbers {
         }
 
         from_lists_of!($number);
+
+        /// A matrix, given by its rows.
+        impl From<&[Vec<$number>]> for Expr {
+            fn from(rows: &[Vec<$number>]) -> Self {
+                let width = rows.first().map_or(0, Vec::len);
+                if let Some(row) = rows.iter().position(|row| row.len() != width) {
+                    return Self::invalid(format!("row {} of the data has {} elements, but row 1 has {width}", row + 1, rows[row].len()));
+                }
+                DMatrix::from_fn(rows.len(), width, |row, column| $convert(rows[row][column])).into()
+            }
+        }
+
+        from_lists_of!(Vec<$number>);
+
+        /// A matrix, given by its rows.
+        impl<const ROWS: usize, const COLUMNS: usize> From<[[$number; COLUMNS]; ROWS]> for Expr {
+            fn from(rows: [[$number; COLUMNS]; ROWS]) -> Self {
+                DMatrix::from_fn(ROWS, COLUMNS, |row, column| $convert(rows[row][column])).into()
+            }
+        }
+
+        impl From<&DMatrix<$number>> for Expr {
+            fn from(matrix: &DMatrix<$number>) -> Self {
+                Self::data(matrix.as_slice().iter().copied().map($convert).collect(), matrix.shape().into())
+            }
+        }
     )*};
 }
 
@@ -109,12 +135,6 @@ impl From<&DVector<f64>> for Expr {
 impl From<DVector<f64>> for Expr {
     fn from(vector: DVector<f64>) -> Self {
         vector.as_slice().into()
-    }
-}
-
-impl From<&DMatrix<f64>> for Expr {
-    fn from(matrix: &DMatrix<f64>) -> Self {
-        matrix.clone().into()
     }
 }
 

@@ -143,11 +143,16 @@ impl Expr {
             let rows = ids.first().map_or(0, |&id| graph.size(id));
             match ids.iter().find(|&&id| graph.size(id) != rows) {
                 Some(&other) => {
-                    Err(format!("columns of {rows} and {} elements do not make a matrix", graph.size(other)))
+                    Err(format!("vectors of {rows} and {} elements do not make a matrix", graph.size(other)))
                 }
                 None => Ok(Shape::Matrix(rows, ids.len())),
             }
         })
+    }
+
+    /// The matrix with these rows.
+    pub fn from_rows(rows: impl IntoIterator<Item = impl Into<Self>>) -> Self {
+        Self::from_columns(rows).transpose()
     }
 
     fn join(parts: Vec<Self>, shape: impl FnOnce(&Graph, &[Id]) -> Result<Shape, String>) -> Self {

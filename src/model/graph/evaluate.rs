@@ -5,8 +5,8 @@
 use fearless_simd::Level;
 
 use super::{Function, Op};
-use crate::math::Binary;
 use crate::model::simd::algebra;
+use crate::model::simd::recurrence::recur;
 
 impl Op {
     pub(crate) fn scratch_len(&self) -> usize {
@@ -64,7 +64,7 @@ impl Op {
             &Self::Cholesky(order) => algebra::cholesky(level, first, order, result),
             &Self::CholeskyPullBack(order) => algebra::cholesky_pull_back(level, first, arg(1), order, result),
             &Self::Solve { order, is_transposed } => algebra::solve(level, first, order, is_transposed, arg(1), result),
-            &Self::Recurrence { is_reversed } => recur(first[0], arg(1), arg(2), is_reversed, result),
+            &Self::Recurrence { is_reversed } => recur(level, first[0], arg(1), arg(2), is_reversed, result),
             Self::Scan(body) => body.run(arg, result, scratch),
             Self::Custom(custom) => custom.0.forward(first, result, scratch),
             Self::CustomPullBack(custom) => {
@@ -99,28 +99,4 @@ impl Function {
 fn whole(position: f64) -> Option<usize> {
     let index = position as u32;
     (f64::from(index) == position).then_some(index as usize)
-}
-
-fn recur(initial: f64, factor: &[f64], term: &[f64], is_reversed: bool, result: &mut [f64]) {
-    #[inline(always)]
-    fn run<'a>(mut state: f64, steps: impl Iterator<Item = (&'a mut f64, (&'a f64, &'a f64))>) {
-        for (x, (term, factor)) in steps {
-            state = factor * state + term;
-            *x = state;
-        }
-    }
-    match (factor, is_reversed) {
-        ([factor], false) => run(initial, result.iter_mut().zip(term.iter().map(|term| (term, factor)))),
-        ([factor], true) => run(initial, result.iter_mut().zip(term.iter().map(|term| (term, factor))).rev()),
-        (_, false) => run(initial, result.iter_mut().zip(term.iter().zip(factor))),
-        (_, true) => run(initial, result.iter_mut().zip(term.iter().zip(factor)).rev()),
-    }
-    // Only gradients run in reverse, and there a step that nothing uses must not spoil the others.
-    if is_reversed && result[0].is_nan() {
-        let mut state = initial;
-        for (step, x) in result.iter_mut().enumerate().rev() {
-            state = Binary::Weigh.value(state, *factor.get(step).unwrap_or(&factor[0])) + term[step];
-            *x = state;
-        }
-    }
 }

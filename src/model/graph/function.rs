@@ -31,6 +31,8 @@ pub(crate) enum Function {
     Tail,
     /// The logistic function of `a`, given its tail `b`.
     Share,
+    /// One less that: the logistic function of `-a`, given its tail `b`.
+    Rest,
     /// The derivative at `a`, where the value is `b`.
     UnarySlope(Unary),
     /// One partial derivative at `a` and `b`, where the value is `c`.
@@ -72,9 +74,11 @@ impl Function {
             Self::Gap => a - arg(1),
             Self::Tail => (-a.abs()).exp(),
             Self::Share => (if a < 0.0 { arg(1) } else { 1.0 }) / (1.0 + arg(1)),
+            Self::Rest => (if a > 0.0 { arg(1) } else { 1.0 }) / (1.0 + arg(1)),
             Self::EXP => a.exp(),
             Self::LN => a.ln(),
-            Self::LN_1P => a.ln_1p(),
+            // The C library's `ln` is much the faster, and the quotient undoes the rounding of the sum.
+            Self::LN_1P if a > -0.5 && a < 1e15 => (1.0 + a).ln() + (a - ((1.0 + a) - 1.0)) / (1.0 + a),
             Self::SQRT => a.sqrt(),
             Self::WEIGH => Binary::Weigh.value(a, arg(1)),
             Self::LESS => Binary::Less.value(a, arg(1)),

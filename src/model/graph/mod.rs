@@ -141,9 +141,14 @@ impl Graph {
 
     fn intern(&mut self, node: Node) -> Id {
         let next = Id::new(self.nodes.len());
-        let known = *self.by_hash.entry(BuildHasherDefault::<WordHasher>::new().hash_one(&node)).or_insert(next);
-        if known != next && self.nodes[known.index()] == node {
-            return known;
+        let hash = BuildHasherDefault::<WordHasher>::new().hash_one(&node);
+        // A node that finds all its places taken by others is merely not shared.
+        for place in 0..4 {
+            match *self.by_hash.entry(hash ^ place).or_insert(next) {
+                known if known == next => break,
+                known if self.nodes[known.index()] == node => return known,
+                _ => {}
+            }
         }
         self.nodes.push(node);
         next

@@ -174,17 +174,10 @@ impl<T: AsRef<[f64]>> Hash for Bits<T> {
     }
 }
 
-/// Hashes a long slice in four independent lanes.
+/// Hashes a sample of a long slice. Data pass through the graph several times, and a clash costs
+/// only a comparison.
 pub(super) fn hash_words<T: Copy>(values: &[T], word: impl Fn(T) -> u64, state: &mut impl Hasher) {
-    let (groups, rest) = values.as_chunks::<4>();
-    if !groups.is_empty() {
-        let mut lanes = [WordHasher(1); 4];
-        for group in groups {
-            lanes.iter_mut().zip(group).for_each(|(lane, &value)| lane.write_u64(word(value)));
-        }
-        lanes.iter().for_each(|lane| state.write_u64(lane.0));
-    }
-    rest.iter().for_each(|&value| state.write_u64(word(value)));
+    values.iter().step_by((values.len() / 100) | 1).for_each(|&value| state.write_u64(word(value)));
 }
 
 /// A folded multiplication for each word. Tracing hashes every node, and the standard hasher would

@@ -2,7 +2,7 @@
 
 use super::Sweep;
 use super::simplify::Simplifier;
-use crate::model::graph::{Function, Graph, Id, Op};
+use crate::model::graph::{FastMap, Function, Graph, Id, Op};
 
 impl Simplifier {
     /// Writes softplus, the logistic function and `ln(e^a + e^b)` through `e^-|x|`, so that a value
@@ -23,6 +23,23 @@ impl Simplifier {
             args.resize(2, graph.number(0.0));
             let (greater, excess) = (graph.apply(Function::Max, &args), graph.apply(Function::LN_1P, &[tail]));
             Some(graph.plus(greater, excess))
+        });
+        self.share_reciprocals(&sweep.all_now(outputs))
+    }
+
+    /// Takes `e^-x` from `e^x` where both are needed. The gradient is made by now, so an overflow in
+    /// one no longer spoils the other's slope.
+    fn share_reciprocals(&mut self, outputs: &[Id]) -> Vec<Id> {
+        let mut by_log = FastMap::default();
+        let sweep = self.sweep(outputs, |graph, sweep, id| {
+            let [log] = graph.applied(Function::EXP, id)?;
+            let (number, rest) = graph.numbered(log);
+            let Some(&opposite) = by_log.get(&((-number).to_bits(), rest)) else {
+                by_log.insert((number.to_bits(), rest), id);
+                return None;
+            };
+            let args = [graph.number(1.0), sweep.now(opposite)];
+            Some(graph.map(Function::Divide, &args))
         });
         sweep.all_now(outputs)
     }

@@ -87,6 +87,9 @@ impl Simplifier {
             (Function::Tail | Function::ABS, &[x]) if self.numbered(x).0 == -1.0 => {
                 Some(self.apply(function, &[self.numbered(x).1]))
             }
+            (Function::Share, &[x, tail]) if self.numbered(x).0 == -1.0 => {
+                Some(self.apply(Function::Rest, &[self.numbered(x).1, tail]))
+            }
             (Function::SELECT, &[condition, then, otherwise]) => {
                 let fixed = self.as_number(condition).filter(|fixed| !fixed.is_nan())?;
                 Some(if fixed != 0.0 { then } else { otherwise })
@@ -103,6 +106,12 @@ impl Simplifier {
     fn simpler_addition(&mut self, a: Id, b: Id) -> Option<Id> {
         if self.as_number(a) == Some(0.0) {
             return Some(b);
+        }
+        if let Some([shift, vector]) = self.applied(Function::Add, b)
+            && self.size(a).max(self.size(shift)) < self.size(vector)
+        {
+            let shift = self.plus(a, shift);
+            return Some(self.plus(shift, vector));
         }
         let (left, right) = (self.scaled(a)?, self.scaled(b)?);
         let signed = |by: Id| {
@@ -205,7 +214,10 @@ impl Simplifier {
     }
 
     fn simpler_power(&mut self, base: Id, exponent: Id) -> Option<Id> {
-        if let Some([log]) = self.applied(Function::EXP, base) {
+        if self.has_known_logarithm(base, 4)
+            && (self.as_number(exponent).is_none() || self.applied::<1>(Function::EXP, base).is_some())
+        {
+            let log = self.apply(Function::LN, &[base]);
             let product = self.times(exponent, log);
             return Some(self.apply(Function::EXP, &[product]));
         }

@@ -2,7 +2,7 @@
 //!
 //! Shapes no longer matter here. A node of one element is a scalar, and any other a vector.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use priorwise_samplers::Shape;
 
@@ -260,13 +260,27 @@ impl Simplifier {
         if let [only] = *parts {
             return Some(only);
         }
-        let (source, first) = self.gathered(parts[0])?;
-        let start = first.run_start()?;
-        let end = parts.iter().try_fold(start, |end, &part| {
-            let (own, indices) = self.gathered(part)?;
-            (own == source && indices.run_start()? == end).then_some(end + indices.len())
-        })?;
-        (self.node(source).op != Op::Concat).then(|| self.pick(source, Indices::run(start, end - start)))
+        // Neighbouring slices of one source are one slice.
+        let mut spans: Vec<(Id, Option<(Id, Range<usize>)>)> = Vec::new();
+        for &part in parts {
+            let slice = self.gathered(part).filter(|&(source, _)| self.node(source).op != Op::Concat);
+            let slice = slice
+                .and_then(|(source, indices)| indices.run_start().map(|start| (source, start..start + indices.len())));
+            match (spans.last_mut(), slice) {
+                (Some((_, Some((source, span)))), Some((own, next))) if *source == own && span.end == next.start => {
+                    span.end = next.end
+                }
+                (_, slice) => spans.push((part, slice)),
+            }
+        }
+        if spans.len() == parts.len() {
+            return None;
+        }
+        let joined = spans.into_iter().map(|(part, slice)| {
+            slice.map_or(part, |(source, span)| self.pick(source, Indices::run(span.start, span.len())))
+        });
+        let joined: Vec<Id> = joined.collect();
+        Some(self.concat(&joined))
     }
 
     fn simpler_sum(&mut self, vector: Id) -> Option<Id> {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::rows::Cells;
-use super::simplify::Simplifier;
+use super::simplify::{Simplifier, UNROLLED};
 use crate::model::graph::{Function, Id, Indices, Op};
 use crate::model::simd::algebra;
 
@@ -32,11 +32,11 @@ struct Term {
     groups: Option<Indices>,
 }
 
-/// One row of a unit upper triangular factor: `scale * (x[pivot] + entries . x[pivot + 1..])`.
+/// One row of the upper triangular factor.
 struct Row {
     /// A row of the data in the cell that this one stands for.
     example: usize,
-    scale: f64,
+    /// One for each term. All are 0 where the cell's column depends on the earlier ones.
     entries: Vec<f64>,
 }
 
@@ -142,40 +142,31 @@ impl Simplifier {
     /// `floor` plus the squares of the rows of the factor, which has one layer for each pivot.
     fn squares(&mut self, terms: &[Term], layers: &[Vec<Row>], floor: f64) -> Id {
         let grouped = terms.iter().filter(|term| term.groups.is_some()).count();
-        let dense: Vec<(usize, &Row)> =
-            (grouped..layers.len()).flat_map(|pivot| layers[pivot].iter().map(move |row| (pivot, row))).collect();
-        let blocks = (0..grouped).map(|pivot| layers[pivot].iter().map(|row| (pivot, row)).collect()).chain([dense]);
+        let blocks = layers[..grouped]
+            .iter()
+            .map(|rows| rows.iter().collect())
+            .chain([layers[grouped..].iter().flatten().collect()]);
         let mut sums = vec![self.number(floor)];
-        for rows in blocks.filter(|rows: &Vec<(usize, &Row)>| !rows.is_empty()) {
-            let entries = |column: usize| {
-                rows.iter().map(move |&(pivot, row)| {
-                    column.checked_sub(pivot + 1).map_or(f64::from(column == pivot), |k| row.entries[k])
-                })
-            };
+        for rows in blocks.filter(|rows: &Vec<&Row>| !rows.is_empty()) {
+            let entries = |column: usize| rows.iter().map(move |row| row.entries[column]);
+            let is_matrix = terms.len() - grouped > 3 && rows.len() > UNROLLED;
             let mut parts = Vec::new();
-            let is_matrix = layers.len() - grouped > 2 && rows.len() > 3;
-            if is_matrix {
-                let sources: Vec<Id> = terms[grouped..layers.len()].iter().map(|term| term.source).collect();
-                let args = [self.constant((grouped..layers.len()).flat_map(entries).collect()), self.concat(&sources)];
-                parts.push(self.make(Op::Product { rows: rows.len(), is_transposed: false }, &args, rows.len()));
-            }
-            for (column, term) in terms.iter().enumerate() {
-                if entries(column).any(|entry| entry != 0.0)
-                    && !(is_matrix && (grouped..layers.len()).contains(&column))
-                {
-                    let picked = term
-                        .groups
-                        .as_ref()
-                        .map(|groups| rows.iter().map(|(_, row)| groups.get(row.example)).collect());
+            for (column, term) in terms.iter().enumerate().take(if is_matrix { grouped } else { terms.len() }).rev() {
+                if entries(column).any(|entry| entry != 0.0) {
+                    let picked =
+                        term.groups.as_ref().map(|groups| rows.iter().map(|row| groups.get(row.example)).collect());
                     let source = picked.map_or(term.source, |picked| self.pick(term.source, picked));
                     let column = self.constant(entries(column).collect());
                     parts.push(self.times(column, source));
                 }
             }
+            if is_matrix {
+                let sources: Vec<Id> = terms[grouped..].iter().map(|term| term.source).collect();
+                let args = [self.constant((grouped..terms.len()).flat_map(entries).collect()), self.concat(&sources)];
+                parts.insert(0, self.make(Op::Product { rows: rows.len(), is_transposed: false }, &args, rows.len()));
+            }
             let deviations = self.plus_all(parts);
-            let scales = self.constant(rows.iter().map(|(_, row)| row.scale).collect());
-            let scaled = self.times(scales, deviations);
-            let squares = self.times(scaled, scaled);
+            let squares = self.times(deviations, deviations);
             sums.push(self.total(squares));
         }
         self.plus_all(sums)
@@ -219,26 +210,38 @@ fn factorise(
     let mut layers = Vec::new();
     for pivot in 0..unknowns {
         let (done, later) = columns.split_at_mut(pivot + 1);
-        let rows = spans_of(pivot).iter().zip(&sizes[pivot]).filter_map(|(span, before)| {
-            let basis = &done[pivot][span.clone()];
-            let size = Some(square(basis)).filter(|&size| size > DEPENDENT * DEPENDENT * before)?;
-            let entries = later.iter_mut().map(|column| {
-                let column = &mut column[span.clone()];
-                let mut entry = 0.0;
-                // Where the basis explains nearly all of a column, a second round removes the first's error.
-                for _ in 0..2 {
-                    let (share, first) = (algebra::dot(level, basis, column) / size, column[0]);
-                    algebra::add_scaled(level, column, -share, basis);
-                    entry += share;
-                    if column[0].abs() >= 1e-3 * first.abs() {
-                        break;
-                    }
+        let rows = spans_of(pivot).iter().zip(&sizes[pivot]).map(|(span, before)| {
+            let (basis, mut entries) = (&done[pivot][span.clone()], vec![0.0; unknowns + 1]);
+            let size = square(basis);
+            if size > DEPENDENT * DEPENDENT * before {
+                entries[pivot] = size.sqrt();
+                for (entry, column) in entries[pivot + 1..].iter_mut().zip(&mut *later) {
+                    *entry = size.sqrt() * project_out(level, basis, size, &mut column[span.clone()]);
                 }
-                entry
-            });
-            Some(Row { example: order[span.start], scale: size.sqrt(), entries: entries.collect() })
+            }
+            Row { example: order[span.start], entries }
         });
-        layers.push(rows.collect());
+        let mut rows: Vec<Row> = rows.collect();
+        // A layer that keeps its empty rows runs in one loop with the others, and needs no gather.
+        if 2 * rows.iter().filter(|row| row.entries[pivot] != 0.0).count() < rows.len() {
+            rows.retain(|row| row.entries[pivot] != 0.0);
+        }
+        layers.push(rows);
     }
     (layers, square(&columns[unknowns]))
+}
+
+/// Takes the multiple of `basis`, whose square is `size`, out of `column`, and returns it.
+fn project_out(level: Level, basis: &[f64], size: f64, column: &mut [f64]) -> f64 {
+    let mut multiple = 0.0;
+    // Where the basis explains nearly all of a column, a second round removes the first one's error.
+    for _ in 0..2 {
+        let (part, first) = (algebra::dot(level, basis, column) / size, column[0]);
+        algebra::add_scaled(level, column, -part, basis);
+        multiple += part;
+        if column[0].abs() >= 1e-3 * first.abs() {
+            break;
+        }
+    }
+    multiple
 }

@@ -9,7 +9,10 @@ use fearless_simd::prelude::*;
 
 use super::tiles::{Instruction, Kernel, Operand, TILE};
 use crate::model::simd::algebra::Combination;
-use crate::model::simd::{LANES, Lanes, first_lanes, functions, splat};
+use crate::model::simd::{LANES, Lanes, first_lanes, functions, gamma, splat};
+
+/// Cheap kernels take this many blocks at a time, which spreads the cost of telling scalars from vectors.
+const GROUP: usize = 4;
 
 /// One argument over one tile.
 #[derive(Clone, Copy)]
@@ -21,12 +24,73 @@ struct Source<'a, S: Simd> {
 
 impl<S: Simd> Source<'_, S> {
     #[inline(always)]
-    fn get(self, block: usize) -> Lanes<S> {
+    fn block(self, block: usize) -> Lanes<S> {
         match self.blocks.get(block) {
             Some(values) => Lanes::load_array(self.repeated.simd, *values),
             None => self.repeated,
         }
     }
+
+    #[inline(always)]
+    fn group(self, group: usize) -> [Lanes<S>; GROUP] {
+        let mut lanes = [self.repeated; GROUP];
+        if let Some(blocks) = self.blocks.as_chunks::<GROUP>().0.get(group) {
+            for (lanes, values) in lanes.iter_mut().zip(blocks) {
+                *lanes = Lanes::load_array(self.repeated.simd, *values);
+            }
+        }
+        lanes
+    }
+}
+
+/// Writes `$value` for each block of the named sources: all of them singly, or in groups first.
+macro_rules! write_blocks {
+    ($blocks:expr, $first:expr, |$($name:ident),*| $value:expr) => {
+        for (block, result) in $blocks.iter_mut().enumerate() {
+            $(let $name = $name.block($first + block);)*
+            *result = $value.to_array();
+        }
+    };
+    ($blocks:expr, |$($name:ident),*| $value:expr) => {{
+        let (groups, rest) = $blocks.as_chunks_mut::<GROUP>();
+        for (group, results) in groups.iter_mut().enumerate() {
+            $(let $name = $name.group(group);)*
+            for (block, result) in results.iter_mut().enumerate() {
+                $(let $name = $name[block];)*
+                *result = $value.to_array();
+            }
+        }
+        write_blocks!(rest, GROUP * groups.len(), |$($name),*| $value)
+    }};
+}
+
+/// Folds `$step` over the blocks of the named sources, in chains that each start from `$neutral`
+/// and end in `$join`.
+macro_rules! fold {
+    ($tile:expr, $neutral:expr, |$total:ident, $($name:ident),*| $step:expr, |$left:ident, $right:ident| $join:expr) => {{
+        let (neutral, last) = (splat($tile.simd, $neutral), $tile.padded / LANES - 1);
+        let mut totals = [neutral; GROUP];
+        let (groups, mut $total) = ($tile.len / (GROUP * LANES), neutral);
+        if groups > 0 {
+            for group in 0..groups {
+                $(let $name = $name.group(group);)*
+                for (block, chain) in totals.iter_mut().enumerate() {
+                    let ($total, $($name),*) = (*chain, $($name[block]),*);
+                    *chain = $step;
+                }
+            }
+            for (into, from) in [(0, 1), (2, 3), (0, 2)] {
+                let ($left, $right) = (totals[into], totals[from]);
+                totals[into] = $join;
+            }
+            $total = totals[0];
+        }
+        for block in GROUP * groups..last + 1 {
+            $(let $name = $name.block(block);)*
+            $total = first_lanes($tile.simd, $tile.len - block * LANES).select($step, $total);
+        }
+        $total
+    }};
 }
 
 /// What one instruction sees of one tile.
@@ -54,81 +118,35 @@ impl<'a, S: Simd> Tile<'a, S> {
     }
 
     #[inline(always)]
-    fn blocks(self, values: &[f64]) -> &[[f64; LANES]] {
-        values[..self.padded].as_chunks().0
-    }
-
-    /// Folds `step` over the blocks in four interleaved chains, each from `neutral`, and joins them.
-    /// `step` must leave a total as it is for a term that is `neutral`.
-    #[inline(always)]
-    fn fold(
-        self,
-        neutral: f64,
-        mut term: impl FnMut(usize) -> Lanes<S>,
-        step: impl Fn(Lanes<S>, Lanes<S>) -> Lanes<S>,
-    ) -> Lanes<S> {
-        let (neutral, last) = (splat(self.simd, neutral), self.padded / LANES - 1);
-        let mut total = first_lanes(self.simd, self.len - last * LANES).select(term(last), neutral);
-        let mut block = 0;
-        if last >= 4 {
-            let [mut second, mut third, mut fourth] = [neutral; 3];
-            while block + 4 <= last {
-                total = step(total, term(block));
-                second = step(second, term(block + 1));
-                third = step(third, term(block + 2));
-                fourth = step(fourth, term(block + 3));
-                block += 4;
-            }
-            total = step(step(total, second), step(third, fourth));
-        }
-        while block < last {
-            total = step(total, term(block));
-            block += 1;
-        }
-        total
-    }
-
-    #[inline(always)]
-    fn sum(self, term: impl FnMut(usize) -> Lanes<S>) -> f64 {
-        self.fold(
-            0.0,
-            term,
-            #[inline(always)]
-            |total, term| total + term,
-        )
-        .reduce_sum()
+    fn vector(self, values: &[f64]) -> Source<'_, S> {
+        Source { blocks: values[..self.padded].as_chunks().0, repeated: splat(self.simd, 0.0) }
     }
 
     #[inline(always)]
     fn dot(self, a: &[f64], b: &[f64]) -> f64 {
-        let (a, b, simd) = (self.blocks(a), self.blocks(b), self.simd);
-        self.sum(
-            #[inline(always)]
-            |block| Lanes::load_array(simd, a[block]) * Lanes::load_array(simd, b[block]),
-        )
+        let (a, b) = (self.vector(a), self.vector(b));
+        fold!(self, 0.0, |total, a, b| a.mul_add(b, total), |left, right| left + right).reduce_sum()
     }
 
     /// A sum of logarithms, as the logarithm of a product wherever that is as accurate. With
     /// `IS_SHIFTED` the terms are `ln(1 + x)`, and the product is kept less 1 for the sake of small `x`.
     #[inline(always)]
     fn sum_of_logs<const IS_SHIFTED: bool>(self, values: &[f64]) -> f64 {
-        let (blocks, simd, neutral) = (self.blocks(values), self.simd, f64::from(!IS_SHIFTED));
+        let (x, simd, neutral) = (self.vector(values), self.simd, f64::from(!IS_SHIFTED));
         // No part of a product of one lane's 32 factors of this size can leave the normal numbers.
         let (least, greatest) = if IS_SHIFTED { (0.0, 1e9) } else { (1e-9, 1e9) };
-        let terms = [self
-            .fold(
-                neutral,
-                #[inline(always)]
-                |block| {
-                    let x = Lanes::load_array(simd, blocks[block]);
-                    (x.simd_ge(least) & x.simd_le(greatest)).select(x, splat(simd, f64::NAN))
-                },
-                #[inline(always)]
-                |total, x| if IS_SHIFTED { total.mul_add(x, total + x) } else { total * x },
-            )
-            .to_array()];
-        let is_usable = Lanes::load_array(simd, terms[0]).is_nan().all_false();
-        let (blocks, mut left) = if is_usable { (&terms[..], LANES) } else { (blocks, self.len) };
+        let product = fold!(
+            self,
+            neutral,
+            |total, x| {
+                let x = (x.simd_ge(least) & x.simd_le(greatest)).select(x, splat(simd, f64::NAN));
+                product_of::<S, IS_SHIFTED>(total, x)
+            },
+            |left, right| product_of::<S, IS_SHIFTED>(left, right)
+        );
+        let products = [product.to_array()];
+        let (blocks, mut left) =
+            if product.is_nan().all_false() { (&products[..], LANES) } else { (x.blocks, self.len) };
         let mut total = splat(simd, 0.0);
         for block in blocks {
             let x = first_lanes(simd, left).select(Lanes::load_array(simd, *block), splat(simd, neutral));
@@ -137,6 +155,12 @@ impl<'a, S: Simd> Tile<'a, S> {
         }
         total.reduce_sum()
     }
+}
+
+/// `a * b`, or `(1 + a) * (1 + b) - 1`.
+#[inline(always)]
+fn product_of<S: Simd, const IS_SHIFTED: bool>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
+    if IS_SHIFTED { a.mul_add(b, a + b) } else { a * b }
 }
 
 #[inline(always)]
@@ -178,48 +202,52 @@ fn execute<S: Simd>(tile: Tile<'_, S>, instruction: &Instruction, target: &mut [
         };
     }
     macro_rules! map {
-        (|$($name:ident),*| $value:expr) => {{
+        ($($first:literal,)? |$($name:ident),*| $value:expr) => {{
             sources!($($name),*);
-            for (block, result) in target[..tile.padded].as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-                $(let $name = $name.get(block);)*
-                *result = $value.to_array();
-            }
+            write_blocks!(target[..tile.padded].as_chunks_mut::<LANES>().0, $($first,)? |$($name),*| $value)
         }};
+    }
+    // For dear functions, where groups would only add to the build time.
+    macro_rules! singly {
+        (|$($name:ident),*| $value:expr) => { map!(0, |$($name),*| $value) };
     }
     macro_rules! sum {
         (|$($name:ident),*| $value:expr) => {{
             sources!($($name),*);
-            tile.sum(#[inline(always)] |block| {
-                $(let $name = $name.get(block);)*
-                $value
-            })
+            fold!(tile, 0.0, |total, $($name),*| total + $value, |left, right| left + right).reduce_sum()
         }};
     }
     let add = |total: &mut f64, part: f64| *total = if is_first { part } else { *total + part };
     match &instruction.kernel {
-        Kernel::Copy => map!(|a| a),
+        Kernel::Copy => singly!(|a| a),
         Kernel::Add => map!(|a, b| a + b),
         Kernel::Subtract => map!(|a, b| a - b),
         Kernel::Multiply => map!(|a, b| a * b),
-        Kernel::Divide => map!(|a, b| a / b),
+        Kernel::Divide => singly!(|a, b| a / b),
         Kernel::MultiplyAdd => map!(|a, b, c| a.mul_add(b, c)),
         Kernel::MultiplySubtract => map!(|a, b, c| a.mul_sub(b, c)),
         Kernel::SubtractProduct => map!(|a, b, c| (-a).mul_add(b, c)),
         Kernel::Weigh => map!(|a, b| a.simd_eq(zero).select(zero, a * b)),
-        Kernel::Less => map!(|a, b| a.simd_lt(b).select(one, a.simd_ge(b).select(zero, splat(simd, f64::NAN)))),
+        Kernel::Less => singly!(|a, b| a.simd_lt(b).select(one, a.simd_ge(b).select(zero, splat(simd, f64::NAN)))),
         Kernel::Select => map!(|a, b, c| a.is_nan().select(a, a.simd_eq(zero).select(c, b))),
         Kernel::Max => map!(|a, b| a.max(b)),
         Kernel::Gap => map!(|a, b| a.simd_eq(b).select(zero, a - b)),
         Kernel::Abs => map!(|a| a.abs()),
-        Kernel::Sign => map!(|a| a.abs().simd_gt(zero).select(one.copysign(a), a)),
-        Kernel::Sqrt => map!(|a| a.sqrt()),
-        Kernel::Share => map!(|a, b| a.simd_lt(zero).select(b, one) / (b + one)),
-        Kernel::Exp => map!(|a| functions::exp(a)),
-        Kernel::Tail => map!(|a| functions::tail(a)),
-        Kernel::Ln => map!(|a| functions::ln(a)),
-        Kernel::Ln1p => map!(|a| functions::ln_1p(a)),
-        Kernel::LnGamma => map!(|a| functions::ln_gamma(a)),
-        Kernel::Digamma => map!(|a| functions::digamma(a)),
+        Kernel::Sign => singly!(|a| a.abs().simd_gt(zero).select(one.copysign(a), a)),
+        Kernel::Sqrt => singly!(|a| a.sqrt()),
+        Kernel::Share => singly!(|a, b| a.simd_lt(zero).select(b, one) / (b + one)),
+        Kernel::Rest => singly!(|a, b| a.simd_gt(zero).select(b, one) / (b + one)),
+        Kernel::Exp => singly!(|a| functions::exp(a)),
+        Kernel::Tail => singly!(|a| functions::tail(a)),
+        Kernel::Ln => singly!(|a| functions::ln(a)),
+        Kernel::Ln1p => singly!(|a| functions::ln_1p(a)),
+        Kernel::LnGamma => singly!(|a| gamma::ln_gamma(a)),
+        Kernel::Digamma => singly!(|a| gamma::digamma(a)),
+        Kernel::LnBeta => singly!(|a, b| gamma::ln_beta(a, b)),
+        &Kernel::LnBetaSlope { by_first } => {
+            let (a, b) = (tile.source(&args[usize::from(!by_first)]), tile.source(&args[usize::from(by_first)]));
+            write_blocks!(target[..tile.padded].as_chunks_mut::<LANES>().0, 0, |a, b| gamma::ln_beta_slope(a, b));
+        }
         &Kernel::Scalar(function, arity) => {
             let arg = |position: usize| &tile.onwards(&args[position])[..(tile.len & args[position].len_mask).max(1)];
             function.map(std::array::from_fn(|position| arg(position.min(arity - 1))), &mut target[..tile.len]);
@@ -230,7 +258,7 @@ fn execute<S: Simd>(tile: Tile<'_, S>, instruction: &Instruction, target: &mut [
             Combination { columns, stride, factors, factor_stride: 1, count }.write(simd, &mut target[..tile.padded]);
         }
         Kernel::Sum => add(&mut target[0], sum!(|a| a)),
-        Kernel::Dot => add(&mut target[0], sum!(|a, b| a * b)),
+        Kernel::Dot => add(&mut target[0], tile.dot(tile.onwards(&args[0]), tile.onwards(&args[1]))),
         Kernel::WeighedSum => add(&mut target[0], sum!(|a, b| a.simd_eq(zero).select(zero, a * b))),
         Kernel::SumOfMax => add(&mut target[0], sum!(|a, b| a.max(b))),
         Kernel::SumOfLn => add(&mut target[0], tile.sum_of_logs::<false>(tile.onwards(&args[0]))),

@@ -1,5 +1,6 @@
 //! A graph compiled for repeated evaluation: a fixed list of tasks on memory that is laid out once.
 
+mod cost;
 mod emit;
 mod kernels;
 mod pattern;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::kernels;
 use super::pattern::Pattern;
-use crate::math::Unary;
+use crate::math::{Binary, Unary};
 use crate::model::graph::Function;
 use crate::model::simd::{algebra, vectorised};
 
@@ -41,12 +41,17 @@ pub(super) enum Kernel {
     Sign,
     Sqrt,
     Share,
+    Rest,
     Exp,
     Tail,
     Ln,
     Ln1p,
     LnGamma,
     Digamma,
+    LnBeta,
+    LnBetaSlope {
+        by_first: bool,
+    },
     /// A function of this many arguments that has no vector form.
     Scalar(Function, usize),
     Gather(Box<Pattern>),
@@ -88,12 +93,15 @@ impl Kernel {
             Function::UnarySlope(Unary::Abs) => Self::Sign,
             Function::SQRT => Self::Sqrt,
             Function::Share => Self::Share,
+            Function::Rest => Self::Rest,
             Function::EXP => Self::Exp,
             Function::Tail => Self::Tail,
             Function::LN => Self::Ln,
             Function::LN_1P => Self::Ln1p,
             Function::Unary(Unary::LnGamma) => Self::LnGamma,
             Function::Unary(Unary::Digamma) => Self::Digamma,
+            Function::Binary(Binary::LnBeta) => Self::LnBeta,
+            Function::BinarySlope(Binary::LnBeta, by) => Self::LnBetaSlope { by_first: by == 0 },
             _ => Self::Scalar(function, arity),
         }
     }
@@ -154,7 +162,7 @@ pub(super) struct Instruction {
 #[derive(Debug)]
 pub(super) struct Loop {
     pub(super) len: usize,
-    instructions: Vec<Instruction>,
+    pub(super) instructions: Vec<Instruction>,
     /// The loop's own memory. Each further chunk has a copy, straight after it.
     own: Range<usize>,
     /// The length of the reductions, which come first in it.

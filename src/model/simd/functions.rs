@@ -1,15 +1,15 @@
-//! Exponentials, logarithms and the gamma function, lane by lane.
+//! Exponentials and logarithms, lane by lane.
 //!
-//! The first three are within two units in the last place for every argument, subnormal numbers
+//! They are within two units in the last place for every argument, subnormal numbers
 //! included, and give what the standard library gives at zeros, infinities and NaN. Their
 //! polynomials are Chebyshev fits on the reduced ranges.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
-use super::{Lanes, splat};
-use crate::math::{LN_SQRT_2PI, Unary};
+use super::{LANES, Lanes, splat, vectorised};
 
 /// `ln 2` in two parts, of which the first times any exponent is exact.
 const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
@@ -42,15 +42,9 @@ const LN_SERIES: [f64; 7] = [
     0.146_164_496_850_434_06,
 ];
 
-/// The Bernoulli numbers `B_2` to `B_14`, for Stirling's series.
-const BERNOULLI: [f64; 7] = [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
-
-/// Stirling's series is right to rounding from here up.
-const STIRLING_FROM: usize = 10;
-
 /// Horner's rule on the even and the odd terms at once, which halves the latency.
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: [f64; N]) -> Lanes<S> {
+pub(super) fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: [f64; N]) -> Lanes<S> {
     let square = x * x;
     let (mut upper, mut lower) = (splat(x.simd, coefficients[N - 1]), splat(x.simd, coefficients[N - 2]));
     let mut power = N - 2;
@@ -65,6 +59,17 @@ fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: [f64; N]) -> L
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     exp_below_overflow(x.simd_gt(710.0).select(splat(x.simd, 710.0), x))
+}
+
+/// Replaces each number by its exponential.
+pub(crate) fn exp_in_place(values: &mut [f64]) {
+    let (blocks, rest) = values.as_chunks_mut::<LANES>();
+    vectorised!(Level::new(), simd => {
+        for block in blocks {
+            *block = exp(Lanes::load_array(simd, *block)).to_array();
+        }
+    });
+    rest.iter_mut().for_each(|x| *x = x.exp());
 }
 
 /// `e^-|x|`.
@@ -108,65 +113,4 @@ pub(crate) fn ln_1p<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let sum = x + 1.0;
     let rounding = (x - (sum - 1.0)) / sum;
     ln(sum) + rounding.abs().simd_lt(2.0).select(rounding, splat(x.simd, 0.0))
-}
-
-/// `x` moved up into the range of Stirling's series, with the product of the values passed on the
-/// way and that product's derivative.
-#[inline(always)]
-fn raised<S: Simd>(x: Lanes<S>) -> [Lanes<S>; 3] {
-    let (mut product, mut slope) = (x, splat(x.simd, 1.0));
-    for step in 1..STIRLING_FROM {
-        slope = slope.mul_add(x + step as f64, product);
-        product *= x + step as f64;
-    }
-    let is_low = x.simd_lt(STIRLING_FROM as f64);
-    [
-        is_low.select(x + STIRLING_FROM as f64, x),
-        is_low.select(product, splat(x.simd, 1.0)),
-        is_low.select(slope, splat(x.simd, 0.0)),
-    ]
-}
-
-/// Replaces the lanes whose argument is not positive and finite by the scalar function.
-#[inline(always)]
-fn patched<S: Simd>(function: Unary, x: Lanes<S>, values: Lanes<S>) -> Lanes<S> {
-    let is_usual = x.simd_gt(1e-300) & x.simd_lt(1e300);
-    if is_usual.all_true() {
-        return values;
-    }
-    is_usual.select(values, Lanes::load_array(x.simd, each_lane(function, x.to_array())))
-}
-
-#[cold]
-fn each_lane(function: Unary, x: [f64; 8]) -> [f64; 8] {
-    x.map(|x| function.value(x))
-}
-
-/// Near the zeros at 1 and 2 the error is absolute, and below 1e-14.
-#[inline(always)]
-pub(crate) fn ln_gamma<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    let [z, product, _] = raised(x);
-    let inverse = splat(x.simd, 1.0) / z;
-    let series = polynomial(inverse * inverse, const { stirling(true) });
-    let value = (z - 0.5).mul_sub(ln(z), z) + series.mul_add(inverse, LN_SQRT_2PI) - ln(product);
-    patched(Unary::LnGamma, x, value)
-}
-
-#[inline(always)]
-pub(crate) fn digamma<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    let [z, product, slope] = raised(x);
-    let inverse = splat(x.simd, 1.0) / z;
-    let series = polynomial(inverse * inverse, const { stirling(false) });
-    patched(Unary::Digamma, x, ln(z) - series.mul_add(inverse, 0.5) * inverse - slope / product)
-}
-
-/// The coefficients of Stirling's series for the log of the gamma function, or for its derivative.
-const fn stirling(is_log: bool) -> [f64; 7] {
-    let (mut coefficients, mut term) = (BERNOULLI, 0);
-    while term < BERNOULLI.len() {
-        let order = 2.0 * (term + 1) as f64;
-        coefficients[term] /= if is_log { order * (order - 1.0) } else { order };
-        term += 1;
-    }
-    coefficients
 }

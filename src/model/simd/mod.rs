@@ -5,6 +5,8 @@
 
 pub(crate) mod algebra;
 pub(crate) mod functions;
+pub(crate) mod gamma;
+pub(crate) mod recurrence;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, mask64x8};

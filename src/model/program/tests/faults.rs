@@ -15,7 +15,9 @@ fn fault(formula: impl FnOnce(Expr) -> Expr) -> String {
 #[test]
 fn mistakes_are_named() {
     type Case = (fn(Expr) -> Expr, &'static str);
-    let cases: [Case; 19] = [
+    let cases: [Case; 21] = [
+        (|_| vec![vec![1, 2], vec![3]].into(), "row 2 of the data has 1 elements"),
+        (|_| [[1.0, 2.0], [f64::NAN, 3.0]].into(), "row 2, column 1"),
         (|x| x + [1.0, 2.0], "a vector of 3 and a vector of 2 cannot be combined"),
         (|x| &DMatrix::zeros(2, 3) * x, "the matrix product is `matmul`"),
         (|x| x.at(3), "the index 3 is out of range for a vector of 3"),

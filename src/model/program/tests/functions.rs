@@ -115,3 +115,21 @@ fn sums_of_logs_hold_for_terms_of_any_size() {
         }
     }
 }
+
+#[test]
+fn the_beta_function_and_its_slopes_match_at_any_size() {
+    let sizes = [1e-200, 1e-20, 1e-3, 0.5, 1.0, 3.7, 9.99, 10.0, 55.5, 1e4, 1e9, 1e20, 1e200];
+    let (a, b): (Vec<f64>, Vec<f64>) = sizes.iter().flat_map(|&a| sizes.iter().map(move |&b| (a, b))).unzip();
+    let (point, traced) = ([&a[..], &b].concat(), Traced::new([Vector(a.len()); 2], |[a, b]| a.ln_beta(b).sum()));
+    for (level, values) in levels().into_iter().zip(evaluated(&point, Expr::ln_beta)) {
+        let (_, gradient) = traced.compiled(&point, Options { level, ..Options::default() });
+        for (row, (&a, &b)) in a.iter().zip(&b).enumerate() {
+            let (name, expected) = (format!("{a:e}, {b:e}"), Binary::LnBeta.value(a, b));
+            assert_close(&name, values[row], expected, 1e-13, 1.0);
+            // By the log of an argument, as a sampler sees it.
+            let slopes = Binary::LnBeta.derivatives(a, b, expected);
+            assert_close(&name, a * gradient[row], a * slopes[0], 1e-13, 1.0);
+            assert_close(&name, b * gradient[values.len() + row], b * slopes[1], 1e-13, 1.0);
+        }
+    }
+}

@@ -25,6 +25,38 @@ pub(crate) use scan::Body;
 /// The most elements that one expression may have.
 pub(crate) const MAX_ELEMENTS: usize = 1 << 30;
 
+/// New ids for some of a graph's nodes: in a list where they are many, and otherwise hashed.
+pub(crate) enum Replacements {
+    Dense(Vec<Id>),
+    Sparse(FastMap<Id, Id>),
+}
+
+impl Replacements {
+    /// For about `count` nodes of `graph`.
+    pub(crate) fn new(graph: &Graph, count: usize) -> Self {
+        if 16 * count > graph.len() {
+            Self::Dense((0..graph.len()).map(Id::new).collect())
+        } else {
+            Self::Sparse(FastMap::default())
+        }
+    }
+
+    pub(crate) fn set(&mut self, old: Id, new: Id) {
+        match self {
+            Self::Dense(list) => list[old.index()] = new,
+            Self::Sparse(map) => _ = map.insert(old, new),
+        }
+    }
+
+    /// The replacement, or else the node itself.
+    pub(crate) fn get(&self, id: Id) -> Id {
+        match self {
+            Self::Dense(list) => list[id.index()],
+            Self::Sparse(map) => *map.get(&id).unwrap_or(&id),
+        }
+    }
+}
+
 /// A hash map for keys that the library makes itself.
 pub(crate) type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
 
@@ -32,6 +64,9 @@ pub(crate) type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
     nodes: Vec<Node>,
+    /// For each node, the first few nodes that have it as their latest argument. Most searches for an
+    /// equal node end here, in memory that was used a moment ago.
+    successors: Vec<[Id; 4]>,
     by_hash: FastMap<u64, Id>,
 }
 
@@ -141,38 +176,47 @@ impl Graph {
 
     fn intern(&mut self, node: Node) -> Id {
         let next = Id::new(self.nodes.len());
-        let hash = BuildHasherDefault::<WordHasher>::new().hash_one(&node);
-        // A node that finds all its places taken by others is merely not shared.
-        for place in 0..4 {
-            match *self.by_hash.entry(hash ^ place).or_insert(next) {
-                known if known == next => break,
-                known if self.nodes[known.index()] == node => return known,
-                _ => {}
+        let nodes = &self.nodes;
+        let is_found = |known: Id| known == next || nodes[known.index()] == node;
+        let claim = |place: &mut Id| {
+            // The first node has no arguments, so its id marks a free place.
+            if *place == Id::default() {
+                *place = next;
             }
+            *place
+        };
+        let near = node.args().iter().max().map_or(&mut [][..], |latest| &mut self.successors[latest.index()]);
+        let found = near.iter_mut().map(claim).find(|&known| is_found(known)).or_else(|| {
+            let hash = BuildHasherDefault::<WordHasher>::new().hash_one(&node);
+            // A node that finds all its places taken by others is merely not shared.
+            (0..4).map(|place| *self.by_hash.entry(hash ^ place).or_insert(next)).find(|&known| is_found(known))
+        });
+        let id = found.unwrap_or(next);
+        if id == next {
+            self.nodes.push(node);
+            self.successors.push(Default::default());
         }
-        self.nodes.push(node);
-        next
+        id
     }
 
     /// The nodes that `outputs` are made from, themselves included, each after its arguments.
     pub(crate) fn reachable(&self, outputs: &[Id]) -> Vec<Id> {
-        // The work follows the nodes found, so that many small programs can be cut from a large graph.
-        let mut seen = vec![0u64; self.len().div_ceil(64)];
-        let mut pending = outputs.to_vec();
-        while let Some(id) = pending.pop() {
-            let (word, bit) = (&mut seen[id.index() / 64], 1 << (id.index() % 64));
-            if *word & bit == 0 {
-                *word |= bit;
-                pending.extend_from_slice(self.node(id).args());
-            }
-        }
+        // One bit a node, so that many small programs can be cut from a large graph.
+        let mut pending = vec![0u64; self.len().div_ceil(64)];
+        let mark = |pending: &mut [u64], ids: &[Id]| {
+            ids.iter().for_each(|id| pending[id.index() / 64] |= 1 << (id.index() % 64))
+        };
+        mark(&mut pending, outputs);
         let mut found = Vec::new();
-        for (position, mut word) in seen.into_iter().enumerate() {
-            while word != 0 {
-                found.push(Id::new(64 * position + word.trailing_zeros() as usize));
-                word &= word - 1;
+        for word in (0..pending.len()).rev() {
+            while let Some(bit) = pending[word].checked_ilog2() {
+                pending[word] ^= 1 << bit;
+                let id = Id::new(64 * word + bit as usize);
+                mark(&mut pending, self.node(id).args());
+                found.push(id);
             }
         }
+        found.reverse();
         found
     }
 
@@ -193,18 +237,20 @@ impl Graph {
     /// `outputs` with the first node of each pair replaced by the second, which has the same shape
     /// and is taken as it is.
     pub(crate) fn substitute(&mut self, outputs: &[Id], replacements: &[(Id, Id)]) -> Vec<Id> {
-        let mut replaced: FastMap<Id, Id> = replacements.iter().copied().collect();
+        let order = self.reachable(outputs);
+        let mut replaced = Replacements::new(self, order.len());
+        replacements.iter().for_each(|&(old, new)| replaced.set(old, new));
         let mut args = Vec::new();
-        for id in self.reachable(outputs) {
+        for id in order {
             let node = self.node(id);
             args.clear();
-            args.extend(node.args().iter().map(|arg| *replaced.get(arg).unwrap_or(arg)));
-            if args != node.args() && !replaced.contains_key(&id) {
+            args.extend(node.args().iter().map(|&arg| replaced.get(arg)));
+            if args != node.args() && replaced.get(id) == id {
                 let new = self.add(node.op.clone(), &args, node.shape);
-                replaced.insert(id, new);
+                replaced.set(id, new);
             }
         }
-        outputs.iter().map(|id| *replaced.get(id).unwrap_or(id)).collect()
+        outputs.iter().map(|&id| replaced.get(id)).collect()
     }
 }
 

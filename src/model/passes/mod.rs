@@ -14,7 +14,7 @@ mod sums;
 
 use priorwise_samplers::Shape;
 
-use super::graph::{FastMap, Function, Graph, Id, Indices, Op};
+use super::graph::{Function, Graph, Id, Indices, Op, Replacements};
 use super::program::Options;
 use simplify::Simplifier;
 
@@ -40,15 +40,15 @@ pub(super) fn optimise(source: &Graph, outputs: &[Id], inputs: Option<&[Id]>, op
 /// Makes the nodes that `outputs` need anew, in another graph.
 fn copy(source: &Graph, outputs: &[Id], mut make: impl FnMut(Op, &[Id], Shape) -> Id) -> Vec<Id> {
     let order = source.reachable(outputs);
-    let mut copies = FastMap::with_capacity_and_hasher(order.len(), Default::default());
+    let mut copies = Replacements::new(source, order.len());
     let mut args = Vec::new();
     for id in order {
         let node = source.node(id);
         args.clear();
-        args.extend(node.args().iter().map(|arg| copies[arg]));
-        copies.insert(id, make(node.op.clone(), &args, node.shape));
+        args.extend(node.args().iter().map(|&arg| copies.get(arg)));
+        copies.set(id, make(node.op.clone(), &args, node.shape));
     }
-    outputs.iter().map(|id| copies[id]).collect()
+    outputs.iter().map(|&id| copies.get(id)).collect()
 }
 
 /// One sweep over the nodes that some outputs need, with what has become of each so far.

@@ -47,7 +47,7 @@ pub(super) fn reroll(source: &Graph, outputs: &[Id]) -> Option<(Graph, Vec<Id>)>
     sweep.run(&mut graph, Graph::add, |graph, sweep, id| match graph.node(id) {
         // The outermost addition takes it in.
         _ if is_inner[id.index()] => Some(id),
-        _ if graph.signs(id).is_some() => Some(Roller::new(graph, sweep).sum(id, &is_inner, &skeletons)),
+        _ if graph.signs(id).is_some() => Roller::new(graph, sweep).sum(id, &is_inner, &skeletons),
         node if node.op == Op::Concat && node.args().len() == node.shape.len() => {
             Roller::new(graph, sweep).concat(id, &skeletons)
         }
@@ -102,7 +102,10 @@ impl<'a> Roller<'a> {
         Self { graph, sweep, rolled: FastMap::default() }
     }
 
-    fn sum(&mut self, root: Id, is_inner: &[bool], skeletons: &[Skeleton]) -> Id {
+    fn sum(&mut self, root: Id, is_inner: &[bool], skeletons: &[Skeleton]) -> Option<Id> {
+        if !self.graph.node(root).args().iter().any(|arg| is_inner[arg.index()]) {
+            return None;
+        }
         let (mut pending, mut additions, mut terms) = (vec![(1.0, root)], Vec::new(), Vec::new());
         while let Some((sign, id)) = pending.pop() {
             match self.graph.signs(id).filter(|_| id == root || is_inner[id.index()]) {
@@ -124,7 +127,7 @@ impl<'a> Roller<'a> {
         let is_loop =
             |group: &[(f64, Id)]| group.len() >= FEW_ROWS && skeletons[group[0].1.index()].height <= MAX_HEIGHT;
         if !groups.iter().any(|group| is_loop(group)) {
-            return self.unchanged(root, &additions);
+            return Some(self.unchanged(root, &additions));
         }
         let mut total = self.graph.number(0.0);
         for group in groups {
@@ -139,7 +142,7 @@ impl<'a> Roller<'a> {
                 total = self.graph.map(if sign > 0.0 { Function::Add } else { Function::Subtract }, &[total, term]);
             }
         }
-        total
+        Some(total)
     }
 
     /// The same additions, outermost first in `additions`, on their terms' replacements.

@@ -265,14 +265,18 @@ impl Simplifier {
             (Op::Map(Function::Add), &[one, rest]) if self.as_number(one) == Some(1.0) => {
                 Some(self.apply(Function::LN_1P, &[rest]))
             }
+            (Op::Gather(indices), &[source]) => {
+                let known = self.logarithms.get(&source).copied();
+                let logs = known.unwrap_or_else(|| {
+                    self.has_known_logarithm(source, 4).then(|| self.apply(Function::LN, &[source]))
+                });
+                self.logarithms.insert(source, logs);
+                Some(self.pick(logs?, indices.clone()))
+            }
             _ if !self.has_known_logarithm(x, 4) => None,
             (&Op::Map(function), &[a, b]) => {
                 let logs = [a, b].map(|factor| self.apply(Function::LN, &[factor]));
                 Some(self.apply(if function == Function::Divide { Function::Subtract } else { Function::Add }, &logs))
-            }
-            (Op::Gather(indices), &[source]) => {
-                let logs = self.apply(Function::LN, &[source]);
-                Some(self.pick(logs, indices.clone()))
             }
             _ => None,
         }

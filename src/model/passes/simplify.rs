@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut, Range};
 use priorwise_samplers::Shape;
 
 use super::Sweep;
-use crate::model::graph::{Function, Graph, Id, Indices, Op};
+use crate::model::graph::{FastMap, Function, Graph, Id, Indices, Op};
 
 /// Vectors up to this length are cheaper as scalars.
 pub(super) const UNROLLED: usize = 3;
@@ -22,6 +22,8 @@ const MAX_SEARCHED: usize = 16;
 pub(super) struct Simplifier {
     graph: Graph,
     depth: usize,
+    /// The simple logarithms of gathered vectors, so that each element's costs no pass over the vector.
+    pub(super) logarithms: FastMap<Id, Option<Id>>,
 }
 
 impl Deref for Simplifier {
@@ -308,7 +310,7 @@ impl Simplifier {
             return Some(self.total(products));
         }
         // Adding up columns needs no sums across a vector's lanes, which short columns cannot repay.
-        if is_transposed && self.is_constant(left) && rows <= 2 * columns && rows <= 256 {
+        if is_transposed && self.is_constant(left) && rows <= 64 && rows <= 2 * columns {
             let transposed = self.pick(left, Indices::transposing(rows, columns));
             return Some(self.make(Op::Product { rows: columns, is_transposed: false }, &[transposed, right], len));
         }

@@ -70,12 +70,12 @@ impl Combination<'_> {
             }
             return;
         }
+        // The last blocks reach back over rows that are already written.
         let mut start = 0;
-        while start + 4 * LANES <= len {
-            self.write_blocks::<S, 4>(simd, start, result);
+        while len >= 4 * LANES && start + LANES < len {
+            self.write_blocks::<S, 4>(simd, start.min(len - 4 * LANES), result);
             start += 4 * LANES;
         }
-        // The last block reaches back over rows that are already written.
         while start < len {
             self.write_blocks::<S, 1>(simd, start.min(len - LANES), result);
             start += LANES;

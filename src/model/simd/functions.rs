@@ -6,10 +6,9 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
-use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
-use super::{LANES, Lanes, splat, vectorised};
+use super::{Lanes, splat};
 
 /// `ln 2` in two parts, of which the first times any exponent is exact.
 const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
@@ -59,17 +58,6 @@ pub(super) fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: [f6
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     exp_below_overflow(x.simd_gt(710.0).select(splat(x.simd, 710.0), x))
-}
-
-/// Replaces each number by its exponential.
-pub(crate) fn exp_in_place(values: &mut [f64]) {
-    let (blocks, rest) = values.as_chunks_mut::<LANES>();
-    vectorised!(Level::new(), simd => {
-        for block in blocks {
-            *block = exp(Lanes::load_array(simd, *block)).to_array();
-        }
-    });
-    rest.iter_mut().for_each(|x| *x = x.exp());
 }
 
 /// `e^-|x|`.

@@ -29,21 +29,21 @@ fn predictor(m: &Builder, rows: usize) -> Expr {
 
 fn linear(m: &Builder, rows: usize) {
     let sigma = m.param("sigma", HalfNormal::new(1.0));
-    m.observe("y", Normal::new(predictor(m, rows), sigma), &noise(2, rows));
+    m.observe("y", Normal::new(predictor(m, rows), sigma), noise(2, rows));
 }
 
 fn logistic(m: &Builder, rows: usize) {
-    m.observe("y", BernoulliLogit::new(predictor(m, rows)), &labels(2, rows, 2));
+    m.observe("y", BernoulliLogit::new(predictor(m, rows)), labels(2, rows, 2));
 }
 
 fn student(m: &Builder, rows: usize) {
     let (dof, sigma) = (m.param("dof", Gamma::new(2.0, 0.1)), m.param("sigma", HalfNormal::new(1.0)));
-    m.observe("y", StudentT::new(dof, predictor(m, rows), sigma), &noise(2, rows));
+    m.observe("y", StudentT::new(dof, predictor(m, rows), sigma), noise(2, rows));
 }
 
 fn negative_binomial(m: &Builder, rows: usize) {
     let dispersion = m.param("dispersion", Exponential::new(0.2));
-    m.observe("y", NegativeBinomialLog::new(predictor(m, rows), dispersion), &labels(2, rows, 30));
+    m.observe("y", NegativeBinomialLog::new(predictor(m, rows), dispersion), labels(2, rows, 30));
 }
 
 /// Logistic, with ten rows in each group.
@@ -51,14 +51,14 @@ fn hierarchical(m: &Builder, groups: usize) {
     let (tau, rows) = (m.param("tau", HalfNormal::new(1.0)), 10 * groups);
     let effects = tau * m.params("z", groups, Normal::new(0.0, 1.0));
     let logit = predictor(m, rows) + effects.gather(&labels(3, rows, groups));
-    m.observe("y", BernoulliLogit::new(logit), &labels(2, rows, 2));
+    m.observe("y", BernoulliLogit::new(logit), labels(2, rows, 2));
 }
 
 fn volatility(m: &Builder, steps: usize) {
     let (phi, sigma) = (m.param("phi", Uniform::new(-1.0, 1.0)), m.param("sigma", HalfNormal::new(1.0)));
     let shocks = m.params("z", steps, Normal::new(0.0, 1.0));
     let [log_variance] = Expr::scan([0.0.into()], [shocks], |[last], [shock]| [phi * last + sigma * shock]);
-    m.observe("y", Normal::new(0.0, (log_variance / 2.0).exp()), &noise(2, steps));
+    m.observe("y", Normal::new(0.0, (log_variance / 2.0).exp()), noise(2, steps));
 }
 
 /// A recursion that is not linear in its state.
@@ -66,7 +66,7 @@ fn saturating(m: &Builder, steps: usize) {
     let gain = m.param("gain", Normal::new(0.0, 1.0));
     let inputs = [noise(1, steps).into()];
     let [level] = Expr::scan([0.0.into()], inputs, |[last], [input]| [gain * last / (1.0 + last.square()) + input]);
-    m.observe("y", Normal::new(level, 1.0), &noise(2, steps));
+    m.observe("y", Normal::new(level, 1.0), noise(2, steps));
 }
 
 /// Logistic regression, one row at a time.
@@ -92,7 +92,7 @@ fn scalar_recursion(m: &Builder, steps: usize) {
 fn gaussian_process(m: &Builder, points: usize) {
     let (scale, x) = (m.param("scale", Gamma::new(2.0, 1.0)), Expr::from(noise(1, points)));
     let covariance = (x.outer_difference(x).square() * (-0.5 / scale.square())).exp().add_diagonal(0.1);
-    m.observe("y", MultivariateNormal::new(0.0, covariance), &noise(2, points));
+    m.observe("y", MultivariateNormal::new(0.0, covariance), noise(2, points));
 }
 
 /// A name, the model at a size, and the sizes.

@@ -263,7 +263,8 @@ impl Simplifier {
             return Some(only);
         }
         // Neighbouring slices of one source are one slice.
-        let mut spans: Vec<(Id, Option<(Id, Range<usize>)>)> = Vec::new();
+        type Slice = (Id, Range<usize>);
+        let mut spans: Vec<(Id, Option<Slice>)> = Vec::new();
         for &part in parts {
             let slice = self.gathered(part).filter(|&(source, _)| self.node(source).op != Op::Concat);
             let slice = slice

@@ -206,7 +206,7 @@ impl Emitter<'_> {
         for &id in members {
             let stored = self.places[id.index()];
             let target = stored.unwrap_or_else(|| {
-                *tiles.entry(id).or_insert(free.pop().unwrap_or_else(|| self.allocate(len.min(TILE).max(2))))
+                *tiles.entry(id).or_insert(free.pop().unwrap_or_else(|| self.allocate(len.clamp(2, TILE))))
             });
             let end = target.offset + if target.len == 1 { 1 } else { room(target.len) };
             let mut args = [Operand::default(); 4];

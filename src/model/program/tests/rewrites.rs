@@ -7,6 +7,8 @@ use super::{Options, Program, Traced, assert_close, groups, noise};
 use crate::model::Expr;
 use crate::model::program::Task;
 
+type Formula<'a, T> = &'a dyn Fn(T) -> Expr;
+
 const PLAIN: fn() -> Options = || Options { sufficient_statistics: false, ..Options::default() };
 
 /// The length of the longest loop, and the number of scalar steps.
@@ -28,7 +30,7 @@ fn gaussian_likelihoods_lose_their_rows() {
     let (y, x, first, second) = (noise(1, ROWS), noise(2, ROWS), groups(3, ROWS, 11), groups(4, ROWS, 5));
     let design = DMatrix::from_vec(ROWS, 12, noise(5, 12 * ROWS));
     let weights: Vec<f64> = noise(6, ROWS).iter().map(|x| x + 1.5).collect();
-    let formulas: [(&str, &dyn Fn([Expr; 3]) -> Expr); 9] = [
+    let formulas: [(&str, Formula<[Expr; 3]>); 9] = [
         ("mean", &|[a, _, s]| normal(&y, a.at(0), s.exp())),
         ("regression", &|[a, _, s]| normal(&y, Expr::from(&design).matmul(a) + s, s.exp())),
         ("collinear", &|[a, _, s]| {
@@ -55,7 +57,7 @@ fn statistics_keep_the_digits_of_data_far_from_zero() {
     let far = |seed| noise(seed, 5000).iter().map(|x| 1e8 + x).collect::<Vec<_>>();
     let (y, x, group) = (far(1), far(2), groups(3, 5000, 4));
     let rising: Vec<f64> = x.iter().zip(&errors).map(|(x, error)| 2.0 * x + error).collect();
-    let cases: [(&dyn Fn(Expr) -> Expr, [f64; 4]); 3] = [
+    let cases: [(Formula<Expr>, [f64; 4]); 3] = [
         (&|b| &y - b.at(0), [1e8 + 0.01, 0.0, 0.0, 0.0]),
         (&|b| &y - b.gather(&group), [1e8, 1e8 + 0.1, 1e8 - 0.1, 1e8]),
         (&|b| &rising - (b.at(0) + b.at(1) * &x), [-1e6, 2.01, 0.0, 0.0]),

@@ -3,9 +3,11 @@
 use std::fmt;
 
 use priorwise_samplers::error::catch_panic;
-use priorwise_samplers::hooks::{L1Term, Pointwise, Prior, Replicator};
+use priorwise_samplers::hooks::{CoordinateAscent, L1Term, Pointwise, Prior, Replicator};
 use priorwise_samplers::start::dispersed_start;
-use priorwise_samplers::{Block, Closures, Evaluator, InferenceError, LogDensity, Space, Stream, Support, Weights};
+use priorwise_samplers::{
+    Block, Closures, Evaluator, Gibbs, InferenceError, LogDensity, Space, Stream, Support, Weights,
+};
 
 use super::builder::Draft;
 use super::expr::trace;
@@ -259,6 +261,14 @@ impl LogDensity for Model {
         let plain = Closures::new(self.space(), |x| self.log_prior(x), |x| self.log_likelihood(x));
         x.copy_from_slice(&dispersed_start(&plain, &self.space, &mut view, Weights::POSTERIOR, rng).ok()?.natural);
         Some(Ok(()))
+    }
+
+    fn gibbs_plan(&self, parameters: &[usize]) -> Option<Gibbs<'_>> {
+        self.plan(parameters)
+    }
+
+    fn coordinate_ascent(&self) -> Option<Box<dyn CoordinateAscent + '_>> {
+        self.ascent()
     }
 
     fn prior(&self) -> Option<Box<dyn Prior + '_>> {

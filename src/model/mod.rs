@@ -25,6 +25,7 @@ mod hierarchy;
 mod law;
 mod observation;
 mod passes;
+mod plan;
 mod predict;
 mod program;
 mod routine;

@@ -1,7 +1,7 @@
 //! A built model in unconstrained space, with its transforms compiled into its programs.
 
 use priorwise_samplers::space::Parameter;
-use priorwise_samplers::{Evaluator, Point, Weights};
+use priorwise_samplers::{Block, Evaluator, Point, Weights};
 
 use super::builder::Draft;
 use super::built::ids;
@@ -9,6 +9,7 @@ use super::expr::with_graph;
 use super::graph::Id;
 use super::hierarchy::{Carrier, Hierarchies};
 use super::law::Interval;
+use super::plan::Blocks;
 use super::routine::{Routine, Runner, Term};
 use super::statement::Role;
 use super::transform::{self, OwnBounds};
@@ -96,6 +97,7 @@ pub(super) struct View<'a> {
     natural_values: Runner<'a>,
     ends: Runner<'a>,
     carrier: Carrier<'a>,
+    blocks: Blocks<'a>,
     discrete: Vec<&'a Parameter>,
     natural: Vec<f64>,
     end_values: Vec<f64>,
@@ -113,6 +115,7 @@ impl Model {
             natural_values: programs.values.runner(self),
             ends: programs.ends.runner(self),
             carrier: Carrier::new(self, &programs.hierarchies),
+            blocks: Blocks::new(self),
             discrete: self.space.parameters().iter().filter(|parameter| parameter.support.is_discrete()).collect(),
             natural: vec![0.0; self.space.len()],
             end_values: vec![0.0; programs.ends.len(self)],
@@ -146,6 +149,20 @@ impl View<'_> {
         self.constrain(unconstrained, &mut natural);
         self.natural = natural;
         self.model.excludes(&self.natural)
+    }
+
+    /// The terms that touch `block`, which the planner knows only under the standard transforms.
+    fn of_block(&mut self, block: &Block, unconstrained: &[f64], gradient: Option<&mut [f64]>) -> f64 {
+        let mut integers = block.parts().iter().filter(|part| part.support.is_discrete());
+        let value = match gradient {
+            _ if integers.any(|part| !part.support.contains(&unconstrained[part.unconstrained.clone()])) => {
+                f64::NEG_INFINITY
+            }
+            _ if self.has_standard_transforms() => self.blocks.evaluate(block, unconstrained, gradient),
+            Some(gradient) => self.gradient(unconstrained, Weights::POSTERIOR, gradient),
+            None => self.log_density(unconstrained, Weights::POSTERIOR),
+        };
+        self.settled(value, unconstrained)
     }
 
     fn weighted_gradient(&mut self, unconstrained: &[f64], weights: Weights, gradient: &mut [f64]) -> f64 {
@@ -219,6 +236,14 @@ impl Evaluator for View<'_> {
 
     fn carry_effects(&mut self, scale: usize, from: &[f64], to: &mut [f64]) -> f64 {
         self.carrier.carry(scale, from, to)
+    }
+
+    fn block_log_density(&mut self, block: &Block, point: &Point, _: f64) -> f64 {
+        self.of_block(block, &point.unconstrained, None)
+    }
+
+    fn block_gradient(&mut self, block: &Block, point: &mut Point, _: f64, gradient: &mut [f64]) -> f64 {
+        self.of_block(block, &point.unconstrained, Some(gradient))
     }
 
     fn has_standard_transforms(&self) -> bool {

@@ -10,6 +10,8 @@ use std::sync::Arc;
 pub use conditional::Conditional;
 pub use enumerate::Enumerate;
 pub use slice::Slice;
+#[doc(hidden)]
+pub use slice::{MOST_SHRINKS, MOST_STEPS_OUT, tuned_width};
 pub use sweep::Sweep;
 
 use crate::density::LogDensity;

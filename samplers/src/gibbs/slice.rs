@@ -10,9 +10,9 @@ use crate::kernel::{Kernel, Sampler, Stage, Transition, Tuner, Warmup, decode, e
 use crate::random::Stream;
 
 /// The most widths that an interval steps out by, which bounds the work on a flat density.
-const MOST_STEPS_OUT: u32 = 32;
+pub const MOST_STEPS_OUT: u32 = 32;
 /// Enough shrinkage to go from the widest interval to the spacing of `f64`.
-const MOST_SHRINKS: u32 = 5_000;
+pub const MOST_SHRINKS: u32 = 5_000;
 /// For a Gaussian this many mean jumps is about 4 sds, where an update takes the fewest evaluations.
 const WIDTH_IN_JUMPS: f64 = 3.5;
 const WIDEST: f64 = 1e120;
@@ -120,6 +120,12 @@ impl Kernel for SliceKernel {
     }
 }
 
+/// The width that follows a jump of this length, after so many sweeps of warm-up.
+pub fn tuned_width(width: f64, jump: f64, sweeps: f64) -> f64 {
+    // A running mean that forgets the jumps of the approach as their count to the tenth power.
+    (width + 10.0 / (sweeps + 19.0) * (WIDTH_IN_JUMPS * jump - width)).min(WIDEST)
+}
+
 #[derive(Serialize, Deserialize)]
 struct SliceTuner {
     kernel: SliceKernel,
@@ -129,11 +135,7 @@ struct SliceTuner {
 impl Kernel for SliceTuner {
     fn step(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
         self.sweeps += 1.0;
-        // A running mean that forgets the jumps of the approach as their count to the tenth power.
-        let weight = 10.0 / (self.sweeps + 19.0);
-        let adjust =
-            |width: &mut f64, jump: f64| *width = (*width + weight * (WIDTH_IN_JUMPS * jump - *width)).min(WIDEST);
-        self.kernel.sweep(target, rng, adjust)
+        self.kernel.sweep(target, rng, |width, jump| *width = tuned_width(*width, jump, self.sweeps))
     }
 
     fn save(&self) -> Result<Vec<u8>> {

@@ -57,11 +57,15 @@ pub(crate) fn jacobian_powers(size: usize) -> impl Iterator<Item = f64> {
 
 /// Bartlett's lower triangular matrix, with chi-squared squares of `dof(row)` on its diagonal.
 fn bartlett<R: Rng + ?Sized>(size: usize, dof: impl Fn(usize) -> f64, rng: &mut R) -> DMatrix<f64> {
-    DMatrix::from_fn(size, size, |row, column| match row.cmp(&column) {
+    DMatrix::from_fn(size, size, |row, column| bartlett_element(row, column, dof(row), rng))
+}
+
+pub(crate) fn bartlett_element<R: Rng + ?Sized>(row: usize, column: usize, dof: f64, rng: &mut R) -> f64 {
+    match row.cmp(&column) {
         Ordering::Less => 0.0,
-        Ordering::Equal => (0.5 * GammaFamily::draw_log([0.5 * dof(row), 0.5], rng)).exp().max(f64::MIN_POSITIVE),
+        Ordering::Equal => (0.5 * GammaFamily::draw_log([0.5 * dof, 0.5], rng)).exp().max(f64::MIN_POSITIVE),
         Ordering::Greater => rng.sample(StandardNormal),
-    })
+    }
 }
 
 /// The methods that the two distributions derive alike from their own formulas.

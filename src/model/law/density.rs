@@ -15,7 +15,7 @@ use crate::math::Real;
 use crate::model::Expr;
 
 /// A row argument with the shape of `x`.
-fn for_each_row(argument: Expr, x: Expr) -> Expr {
+pub(in crate::model) fn for_each_row(argument: Expr, x: Expr) -> Expr {
     match (argument.shape(), x.shape()) {
         (Shape::Vector(_), Shape::Matrix(rows, _)) => argument.repeat_rows(rows),
         _ => argument,

@@ -13,7 +13,7 @@ mod layout;
 mod range;
 
 pub(super) use check::{Checks, Probe, Rule, position};
-pub(super) use density::masked;
+pub(super) use density::{for_each_row, masked};
 pub(super) use draw::Slot;
 pub use families::*;
 pub use joint::*;

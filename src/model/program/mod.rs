@@ -140,6 +140,12 @@ impl Program {
         program
     }
 
+    /// Computes the gradient alone, as one output for each of `inputs`.
+    pub(crate) fn derivatives(graph: &Graph, output: Id, inputs: &[Id], options: Options) -> Self {
+        let (optimised, outputs) = passes::optimise(graph, &[output], Some(inputs), options);
+        emit::emit(&optimised, &outputs[1..], options.level)
+    }
+
     pub(crate) fn workspace(&self) -> Workspace {
         let mut memory = Aligned::zeros(self.memory_len);
         self.presets.iter().for_each(|&(slot, value)| memory.get_mut()[slot] = value);

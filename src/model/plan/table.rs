@@ -1,0 +1,190 @@
+//! Exact draws of integers with few states, from a table of their log densities.
+
+use fearless_simd::Level;
+use fearless_simd::prelude::*;
+use priorwise_samplers::error::{Result, check_fits};
+use priorwise_samplers::space::Parameter;
+use priorwise_samplers::{InferenceError, Stream};
+use rand::RngExt;
+
+use super::change_point;
+use super::density::Density;
+use super::formula::{Formula, Memory};
+use super::passes::{Passes, by_element};
+use super::structure::with_data;
+use super::update::{Move, Rule};
+use crate::model::Expr;
+use crate::model::simd::{LANES, Lanes, functions, vectorised};
+
+/// Up to this many states, each gets a copy of the terms in which look-ups are already resolved.
+const MOST_COPIED: f64 = 16.0;
+/// The most states for which the terms are run one state after another.
+pub(super) const MOST_STATES: f64 = 256.0;
+/// The most states of a scalar whose table takes one pass over the rows.
+const MOST_SWEPT: f64 = (1 << 20) as f64;
+
+/// The number of states of each element of an integer parameter.
+pub(super) fn states(parameter: &Parameter) -> f64 {
+    let (least, greatest) = parameter.support.bounds();
+    greatest - least + 1.0
+}
+
+/// `value` with every element of a parameter in this state, counted from 0.
+pub(super) fn in_state(density: &Density<'_>, value: Expr, index: usize, state: usize) -> Expr {
+    let parameter = density.parameter(index);
+    let data = Expr::from(parameter.support.bounds().0 + state as f64).broadcast(parameter.shape);
+    with_data(value, density.variables[index].input, data)
+}
+
+/// A weight for each state of each element, one state after another.
+pub(super) struct Table {
+    level: Level,
+    states: usize,
+    elements: usize,
+    weights: Vec<f64>,
+    /// For each element, its greatest log weight, and then the sum of its weights.
+    totals: Vec<f64>,
+}
+
+impl Table {
+    pub fn new(level: Level, states: usize, elements: usize) -> Self {
+        let weights = vec![0.0; (states * elements).next_multiple_of(LANES)];
+        Self { level, states, elements, weights, totals: vec![0.0; elements] }
+    }
+
+    /// Room for the log weights of this many elements.
+    pub fn logs(&mut self, elements: usize) -> &mut [f64] {
+        self.elements = elements;
+        &mut self.weights[..self.states * elements]
+    }
+
+    /// Turns log weights into weights. An undefined one counts as 0.
+    pub fn exponentiate(&mut self, name: &str) -> Result<()> {
+        let (len, totals) = (self.states * self.elements, &mut self.totals[..self.elements]);
+        let defined = |log: f64| if log < f64::INFINITY { log } else { f64::NEG_INFINITY };
+        totals.fill(f64::NEG_INFINITY);
+        for logs in self.weights[..len].chunks_exact(self.elements) {
+            for (greatest, &log) in totals.iter_mut().zip(logs) {
+                *greatest = if defined(log) > *greatest { log } else { *greatest };
+            }
+        }
+        if totals.contains(&f64::NEG_INFINITY) {
+            return Err(InferenceError::InvalidModel(format!("no value of `{name}` has a finite density")));
+        }
+        for logs in self.weights[..len].chunks_exact_mut(self.elements) {
+            logs.iter_mut().zip(&*totals).for_each(|(log, greatest)| *log = defined(*log) - greatest);
+        }
+        let padded = &mut self.weights[..len.next_multiple_of(LANES)];
+        padded[len..].fill(0.0);
+        vectorised!(self.level, simd => {
+            for block in padded.as_chunks_mut::<LANES>().0 {
+                *block = functions::exp(Lanes::load_array(simd, *block)).to_array();
+            }
+        });
+        totals.fill(0.0);
+        for weights in self.weights[..len].chunks_exact(self.elements) {
+            totals.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
+        }
+        Ok(())
+    }
+
+    /// The probability of each state of each element.
+    pub fn probabilities(&self) -> impl Iterator<Item = f64> {
+        let totals = self.totals[..self.elements].iter().cycle();
+        self.weights[..self.states * self.elements].iter().zip(totals).map(|(weight, total)| weight / total)
+    }
+
+    /// Draws a state for each element, and tells `set` the element and the state.
+    #[inline]
+    pub fn draw(&self, rng: &mut Stream, mut set: impl FnMut(usize, usize)) {
+        for (element, total) in self.totals[..self.elements].iter().enumerate() {
+            // The sums are those that made the total, so the state found never has a weight of 0.
+            let (level, mut sum, mut state) = (total * rng.random::<f64>(), 0.0, 0);
+            for before in 0..self.states - 1 {
+                sum += self.weights[before * self.elements + element];
+                state += usize::from(sum <= level);
+            }
+            set(element, state);
+        }
+    }
+}
+
+enum Source {
+    /// The whole table at once.
+    Copies(Formula),
+    /// The same, for a scalar, from running sums over the rows.
+    Sweep(Formula),
+    /// One state of one class at a time.
+    Passes(Passes),
+}
+
+pub(super) struct Enumeration {
+    parameter: Parameter,
+    level: Level,
+    source: Source,
+}
+
+impl Enumeration {
+    pub fn find(density: &Density<'_>, index: usize) -> Option<Self> {
+        let parameter = density.parameter(index);
+        let (states, len) = (states(parameter), parameter.shape.len());
+        let source = if states <= MOST_COPIED
+            && let Some(parts) = by_element(density, index, 0, 1)
+        {
+            let copy = |part: Expr, state| in_state(density, part, index, state).broadcast(len);
+            let table = parts.map(|part| Expr::concat((0..states as usize).map(|state| copy(part, state))));
+            Source::Copies(Formula::values(density, table, states as usize * len))
+        } else if states <= MOST_SWEPT
+            && let Some(table) = change_point::table(density, index)
+        {
+            Source::Sweep(Formula::values(density, table, states as usize))
+        } else {
+            Source::Passes((states <= MOST_STATES).then(|| Passes::of(density, index))?)
+        };
+        Some(Self { parameter: parameter.clone(), level: density.model.options.level, source })
+    }
+}
+
+impl Rule for Enumeration {
+    fn describe(&self) -> String {
+        let manner = match &self.source {
+            Source::Copies(_) if self.parameter.shape.len() == 1 => String::new(),
+            Source::Copies(_) => ", all elements in one pass".into(),
+            Source::Sweep(_) => ", in one pass over the rows".into(),
+            Source::Passes(passes) => passes.describe(),
+        };
+        format!("enumeration of {} states{manner}", states(&self.parameter))
+    }
+
+    fn start(&self) -> Result<Box<dyn Move + '_>> {
+        let Parameter { name, support, unconstrained, .. } = &self.parameter;
+        let (least, states) = (support.bounds().0, states(&self.parameter));
+        let (elements, mut memories) = match &self.source {
+            Source::Passes(passes) => (passes.widest(), passes.memories()),
+            _ => (unconstrained.len(), vec![Memory::default()]),
+        };
+        check_fits(states * elements as f64, || format!("the {states} states of each element of `{name}`"))?;
+        let mut table = Table::new(self.level, states as usize, elements);
+        Ok(Box::new(move |x: &mut [f64], weight: f64, rng: &mut Stream| {
+            let mut draw = |table: &mut Table, x: &mut [f64], stride: usize| {
+                table.exponentiate(name)?;
+                table.draw(rng, |element, state| x[element * stride] = least + f64::from(state as u32));
+                Ok(())
+            };
+            match &self.source {
+                Source::Copies(formula) | Source::Sweep(formula) => {
+                    formula.evaluate(&mut memories[0], x, weight, table.logs(elements));
+                    draw(&mut table, &mut x[unconstrained.start..], 1)
+                }
+                Source::Passes(passes) => (0..passes.stride).try_for_each(|class| {
+                    let count = passes.offsets(class).len();
+                    for (state, logs) in table.logs(count).chunks_exact_mut(count).enumerate() {
+                        passes.offsets(class).for_each(|offset| x[offset] = least + state as f64);
+                        passes.evaluate(class, &mut memories, x, weight, logs);
+                    }
+                    draw(&mut table, &mut x[unconstrained.start + class..], passes.stride)
+                }),
+            }
+        }))
+    }
+}

@@ -1,0 +1,94 @@
+//! What every planned update has in common: how it becomes a kernel of a chain.
+
+use priorwise_samplers::error::Result;
+use priorwise_samplers::kernel::{Stage, Tuner, Warmup, decode, encode};
+use priorwise_samplers::{InferenceError, Kernel, Sampler, Stream, Target, Transition, Weights};
+
+/// An update that the planner has found, with the programs that all chains share.
+pub(super) trait Rule: Send + Sync {
+    fn describe(&self) -> String;
+
+    /// The update for one chain.
+    fn start(&self) -> Result<Box<dyn Move + '_>>;
+}
+
+/// One chain's update, with its buffers.
+pub(super) trait Move: Send {
+    /// Moves its own share of the unconstrained vector `x`. `weight` is the likelihood's.
+    fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()>;
+
+    /// What warm-up adjusts, if anything.
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        None
+    }
+
+    /// The same, to be saved.
+    fn tuned(&self) -> Option<&Tuning> {
+        None
+    }
+}
+
+/// The sweeps of warm-up so far, or `None` once it is over; and a scale for each element.
+pub(super) type Tuning = (Option<f64>, Vec<f64>);
+
+impl<F: FnMut(&mut [f64], f64, &mut Stream) -> Result<()> + Send> Move for F {
+    fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
+        self(x, weight, rng)
+    }
+}
+
+pub(super) struct Planned(pub Box<dyn Rule>);
+
+impl Sampler for Planned {
+    fn start(&self, _: &mut Target<'_>, _: Warmup) -> Result<Stage<'_>> {
+        let kernel = Box::new(Moving(self.0.start()?));
+        Ok(if kernel.0.tuned().is_some() { Stage::Tuning(kernel) } else { Stage::Fixed(kernel) })
+    }
+
+    fn describe(&self) -> String {
+        self.0.describe()
+    }
+}
+
+struct Moving<'a>(Box<dyn Move + 'a>);
+
+impl Kernel for Moving<'_> {
+    fn step(&mut self, target: &mut Target<'_>, rng: &mut Stream) -> Result<Transition> {
+        let (block, weights) = (target.block(), target.weights());
+        if weights != Weights::tempered(weights.likelihood) {
+            let message = format!("the planned update of `{block}` can weigh only the likelihood; use `Slice` for it");
+            return Err(InferenceError::Unsupported(message));
+        }
+        target.edit(|point| {
+            self.0.apply(&mut point.unconstrained, weights.likelihood, rng)?;
+            block.constrain(&point.unconstrained, &mut point.natural);
+            block.nudge_inside(&mut point.natural);
+            Ok(Transition::EXACT)
+        })
+    }
+
+    fn save(&self) -> Result<Vec<u8>> {
+        encode(&self.0.tuned())
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        match (self.0.tuning(), decode::<Option<Tuning>>(saved)?) {
+            (Some(own), Some(saved)) if own.1.len() == saved.1.len() => *own = saved,
+            (None, None) => {}
+            _ => return Err(InferenceError::SavedState("it is of another plan".into())),
+        }
+        Ok(())
+    }
+}
+
+impl Tuner for Moving<'_> {
+    fn finish<'a>(mut self: Box<Self>) -> Box<dyn Kernel + 'a>
+    where
+        Self: 'a,
+    {
+        if let Some((sweeps, _)) = self.0.tuning() {
+            *sweeps = None;
+        }
+        self
+    }
+}

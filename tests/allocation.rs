@@ -1,6 +1,9 @@
 //! No back end allocates in a step. This has a binary to itself because it replaces the allocator.
 #![allow(unsafe_code)]
 
+#[path = "../examples/gibbs/models.rs"]
+mod planned;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
@@ -56,4 +59,20 @@ fn hand_written_models_allocate_nothing_per_step() {
     assert_no_allocation_per_step(&model, Gibbs::default());
     assert_no_allocation_per_step(&model, Gibbs::default().block(["w"], Nuts::default()).block(["u"], uniform));
     assert_no_allocation_per_step(&model, Gibbs::default().block(["u"], Metropolis::with_proposal(nudge)));
+}
+
+#[test]
+fn planned_sweeps_allocate_nothing() {
+    use priorwise::model::*;
+    for (_, example) in planned::EXAMPLES {
+        assert_no_allocation_per_step(&example().unwrap(), Gibbs::default());
+    }
+    let model = Model::build(|m| {
+        let covariance = m.param("covariance", InverseWishart::new(6.0, Expr::from([1.0, 2.0]).diagonal_matrix()));
+        m.observe("pair", MultivariateNormal::new(0.0, covariance), [1.0, 2.0]);
+        let (chain, counts) = (m.params("chain", 9, Bernoulli::new(0.4)), m.params("counts", 8, Poisson::new(2.0)));
+        m.observe("steps", Normal::new(chain.slice(1..) - chain.slice(..8) + counts, 1.0), [0.5; 8]);
+        m.observe("outcome", BernoulliLogit::new(m.params("b", 3, Normal::new(0.0, 1.0)).sum()), 1.0);
+    });
+    assert_no_allocation_per_step(&model.unwrap(), Gibbs::default());
 }

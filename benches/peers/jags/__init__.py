@@ -1,0 +1,1 @@
+"""The five Gibbs examples beside JAGS."""

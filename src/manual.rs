@@ -14,6 +14,7 @@ pages! {
     diagnostics: "docs/diagnostics.md",
     distributions: "docs/distributions.md",
     files: "docs/files.md",
+    gibbs_planner: "docs/gibbs-planner.md",
     graphical_models: "docs/graphical-models.md",
     model_comparison: "docs/model-comparison.md",
     models: "docs/models.md",

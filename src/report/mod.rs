@@ -1,5 +1,15 @@
-//! Tables and plots.
+//! Plots as SVG and a report as one HTML file, both behind the feature `plots`.
 
+#[cfg(feature = "plots")]
+mod html;
+#[cfg(feature = "plots")]
+mod markup;
+#[cfg(feature = "plots")]
+mod plots;
 mod text;
 
+#[cfg(feature = "plots")]
+pub use html::Report;
+#[cfg(feature = "plots")]
+pub use plots::Plot;
 pub(crate) use text::{TextTable, listing, significant};

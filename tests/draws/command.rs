@@ -72,3 +72,21 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((output.status.code(), output.stderr), (Some(status), vec![]));
     }
 }
+
+#[test]
+fn report_writes_the_page_and_never_replaces_the_draws() {
+    let scratch = Scratch::new();
+    let (draws, file) = example(&scratch);
+    let report = |options: &str| {
+        let output = command(options, &file).current_dir(scratch.path("")).output().unwrap();
+        (output.status.code().unwrap(), std::fs::read_to_string(scratch.path("page.html")).unwrap())
+    };
+    assert_eq!(report("report --out page.html"), (0, priorwise::report::Report::from(&draws).html().unwrap()));
+    let (_, page) = report("report -o page.html -v slow --min-ess 1 --max-rhat 9 --title R&D");
+    assert_mentions(&page, &["Converged", "<h1>R&amp;D</h1>", "Trace of slow"]);
+    assert!(!page.contains("good"));
+    for faulty in ["report -o page.html -v other", "report -o draws.csv", "report -o absent/page.html", "report"] {
+        assert_eq!(report(faulty), (2, page.clone()), "{faulty}");
+    }
+    assert_eq!(Draws::read_csv(&file).unwrap().chains(), draws.chains());
+}

@@ -1,4 +1,4 @@
-//! The `priorwise` command: summaries and verdicts for files of draws.
+//! The `priorwise` command: summaries, verdicts and reports for files of draws.
 
 mod json;
 
@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser};
 use priorwise::diagnostics::{Criteria, Summary, Verdict};
 use priorwise::draws::{CsvReader, Draws};
+use priorwise::report::Report;
 use priorwise::{Error, Result};
 
 const NOT_CONVERGED: u8 = 1;
@@ -36,6 +37,19 @@ enum Command {
         input: Input,
         #[command(flatten)]
         limits: Limits,
+    },
+    /// Write the verdict, the summary and plots as one HTML file, and print the verdict
+    Report {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        limits: Limits,
+        /// The file to write, whose name ends in .html or .htm
+        #[arg(short, long, value_name = "REPORT.html", value_parser = html_path)]
+        out: PathBuf,
+        /// The heading of the page
+        #[arg(long, value_name = "TEXT")]
+        title: Option<String>,
     },
 }
 
@@ -84,6 +98,12 @@ impl Limits {
     }
 }
 
+/// `--out *.csv` would otherwise put the report in the place of the first chain.
+fn html_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_html = [".html", ".htm"].iter().any(|ending| text.to_ascii_lowercase().ends_with(ending));
+    if is_html { Ok(text.into()) } else { Err("the name of the report must end in .html or .htm") }
+}
+
 fn main() -> ExitCode {
     run(Command::parse()).unwrap_or_else(|error| {
         // If the error cannot be shown either, the exit status still tells.
@@ -108,6 +128,14 @@ fn run(command: Command) -> Result<ExitCode> {
             let verdict = Verdict::of(&input.read_selected()?, &criteria);
             print(|out| write!(out, "{verdict}"))?;
             Ok(if verdict.is_converged() { ExitCode::SUCCESS } else { NOT_CONVERGED.into() })
+        }
+        Command::Report { input, limits, out, title } => {
+            let criteria = limits.criteria()?;
+            let draws = input.read_selected()?;
+            let verdict = Verdict::of(&draws, &criteria);
+            title.into_iter().fold(Report::from(&draws).verdict(&verdict), Report::title).write(out)?;
+            print(|out| write!(out, "{verdict}"))?;
+            Ok(ExitCode::SUCCESS)
         }
     }
 }

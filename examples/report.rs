@@ -1,5 +1,5 @@
 //! Writes HTML reports on the eight schools (Rubin, 1981) into a folder, by default the current one:
-//! `centred.html` on a form that NUTS cannot explore, and `non-centred.html` on one that it can.
+//! `centred.html` and `non-centred.html`, to compare how the chains mix in the model's two forms.
 
 use std::path::PathBuf;
 

@@ -25,5 +25,6 @@ pages! {
 
 #[cfg(feature = "plots")]
 pages! {
+    plots: "docs/plots.md",
     tutorial: "docs/tutorial.md",
 }

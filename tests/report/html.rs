@@ -52,7 +52,7 @@ fn among_many_elements_the_worst_come_first_and_the_rest_are_counted() {
     let headings = texts(&html, "h3");
     assert!(headings.len() == 20 && headings[0].contains("[2401]") && headings[1].contains("[1701]"), "{headings:?}");
     assert!(headings[1].starts_with('✗'));
-    for words in ["worst 20 of 2500 rows", "worst 2000 of 2500 rows", "worst 160 of 2500 elements"] {
+    for words in ["worst 20 of 2500 rows", "worst 2000 of 2500 rows", "worst 160 of 2500 array elements"] {
         assert!(html.contains(words), "{words}");
     }
 }

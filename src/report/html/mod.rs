@@ -139,7 +139,7 @@ impl<'a> Report<'a> {
         facts.extend((metadata.warmup > 0).then(|| format!("warm-up: {}", metadata.warmup)));
         facts.extend((metadata.thin > 1).then(|| format!("thinned by {}", metadata.thin)));
         facts.extend(metadata.seed.map(|seed| format!("seed: {seed}")));
-        facts.join(" · ")
+        facts.join(" · ").replace(": ", ":\u{a0}")
     }
 
     fn pairs_section(&self, elements: &[Element]) -> Result<String> {
@@ -203,17 +203,17 @@ impl<'a> Report<'a> {
     }
 
     fn forests_section(&self, elements: &[Element]) -> Result<String> {
-        let mut families = order::families(elements);
-        let all: usize = families.iter().map(Vec::len).sum();
-        families.truncate(MOST_FORESTS);
+        let mut arrays = order::arrays(elements);
+        let all: usize = arrays.iter().map(Vec::len).sum();
+        arrays.truncate(MOST_FORESTS);
         let mut plots = Vec::new();
-        for family in &mut families {
-            family.truncate(MOST_FOREST_ROWS);
-            family.sort_by_key(|element| element.column);
-            plots.push(Plot::forest(self.draws, &family.iter().map(|each| &each.row.name).collect::<Vec<_>>())?);
+        for array in &mut arrays {
+            array.truncate(MOST_FOREST_ROWS);
+            array.sort_by_key(|element| element.column);
+            plots.push(Plot::forest(self.draws, &array.iter().map(|each| &each.row.name).collect::<Vec<_>>())?);
         }
-        let shown = families.iter().map(Vec::len).sum();
-        let limits = format!("elements are drawn, up to {MOST_FOREST_ROWS} from each of {MOST_FORESTS} arrays");
+        let shown = arrays.iter().map(Vec::len).sum();
+        let limits = format!("array elements are drawn, up to {MOST_FOREST_ROWS} from each of {MOST_FORESTS} arrays");
         Ok(section("Intervals", &share_shown(shown, all, &limits), &plots))
     }
 }

@@ -65,14 +65,15 @@ pub(super) fn nearest_divergences<'a>(draws: &Draws, elements: &[Element<'a>]) -
     varying.into_iter().map(|element| element.row.name.as_str()).collect()
 }
 
-/// The elements of each array, and the scalars together, in the order of their worst members.
-pub(super) fn families<'a, 'b>(elements: &'b [Element<'a>]) -> Vec<Vec<&'b Element<'a>>> {
-    let (mut places, mut families) = (HashMap::new(), Vec::<Vec<_>>::new());
-    for element in elements.iter().filter(|element| !element.is_statistic) {
-        let array = element.row.name.split_once('[').map(|(array, _)| array);
-        let place = *places.entry(array).or_insert(families.len());
-        families.resize_with(families.len().max(place + 1), Vec::new);
-        families[place].push(element);
+/// The elements of each array, in the order of their worst members. Scalars seldom share a scale,
+/// and are left out.
+pub(super) fn arrays<'a, 'b>(elements: &'b [Element<'a>]) -> Vec<Vec<&'b Element<'a>>> {
+    let (mut places, mut arrays) = (HashMap::new(), Vec::<Vec<_>>::new());
+    for element in elements {
+        let Some((array, _)) = element.row.name.split_once('[') else { continue };
+        let place = *places.entry(array).or_insert(arrays.len());
+        arrays.resize_with(arrays.len().max(place + 1), Vec::new);
+        arrays[place].push(element);
     }
-    families
+    arrays
 }

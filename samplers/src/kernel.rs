@@ -1,7 +1,7 @@
 //! What a Markov chain is made of: kernels that make one transition, and tuners that set them up.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::adapt::{Lesson, Window};
 use crate::chain::Target;
@@ -55,7 +55,7 @@ pub enum Stage<'a> {
 }
 
 /// The warm-up that a run gives its tuners.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warmup {
     /// The number of transitions.
     pub iterations: usize,

@@ -14,6 +14,7 @@ use nalgebra::{DMatrix, DMatrixView, Dyn};
 use serde::{Deserialize, Serialize};
 
 pub use self::csv::{CsvReader, RowWriter};
+pub(crate) use self::csv::{Extent, GrowingFile, Heading};
 pub use layout::{Declaration, Layout, Role, Variable};
 pub(crate) use staged::Staged;
 

@@ -11,7 +11,7 @@ use crate::diagnostics::{Criteria, Verdict};
 use crate::draws::Draws;
 
 /// Why a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Ending {
     /// It met its criteria.
@@ -20,6 +20,8 @@ pub enum Ending {
     Length,
     /// It was cancelled.
     Cancelled,
+    /// Its time limit passed.
+    OutOfTime,
     /// Its budget ran out, or it met a problem that more draws cannot mend.
     GaveUp,
 }
@@ -37,6 +39,8 @@ pub struct Fit {
     pub(super) stops_at_rounding: bool,
     /// The sampler's own reason to distrust the draws.
     pub(super) doubt: Option<String>,
+    /// What the verdict should say of how the draws were stored.
+    pub(super) notes: Vec<String>,
     pub(super) criteria: Criteria,
     /// Worked out on first use, since judging a long run can take longer than making it.
     pub(super) verdict: OnceLock<Verdict>,
@@ -105,8 +109,11 @@ impl Fit {
                 self.retries + 1
             ));
         }
-        if self.ending == Ending::Cancelled {
-            verdict.add_note("The run was cancelled.");
+        self.notes.iter().for_each(|note| verdict.add_note(note));
+        match self.ending {
+            Ending::Cancelled => verdict.add_note("The run was cancelled."),
+            Ending::OutOfTime => verdict.add_note("The run stopped at its time limit."),
+            _ => {}
         }
         verdict
     }

@@ -1,19 +1,31 @@
 //! Parallel chains, and when to stop them.
 //!
 //! Chains advance in rounds, and never wait for one another within a round. Between rounds the
-//! runner pools warm-up, tests convergence and reports progress. Rounds are cut wherever a decision
-//! falls due, and their length changes nothing else, so one seed gives the same draws at any speed
-//! and on any number of threads.
+//! runner pools warm-up, tests convergence, saves checkpoints and reports progress. Rounds are cut
+//! wherever a decision falls due, and their length changes nothing else, so one seed gives the same
+//! draws at any speed and on any number of threads.
 
+mod chains;
+mod checkpoint;
+mod course;
 mod driver;
+mod fingerprint;
 mod fit;
+mod folder;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod pace;
 mod progress;
 mod rounding;
 mod sampling;
+mod settings;
 mod sink;
+mod split;
 mod stopping;
+mod store;
 
 pub use fit::{Ending, Fit};
+pub(crate) use folder::checkpoint_in;
 pub use sampling::Sampling;
 pub(crate) use sampling::default_plan;
+pub use split::{gradient_over_rows, sum_over_rows};

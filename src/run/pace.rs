@@ -10,18 +10,20 @@ const MOST_GROWTH: f64 = 32.0;
 /// Sizes each round from the speed of the last. The draws do not depend on it.
 pub(super) struct Pace {
     transitions: usize,
+    round: Duration,
 }
 
 impl Pace {
-    pub fn new() -> Self {
-        Self { transitions: 5 }
+    /// Rounds are short enough for checkpoints at the given interval.
+    pub fn new(checkpoint_interval: Option<Duration>) -> Self {
+        Self { transitions: 5, round: checkpoint_interval.map_or(ROUND, |interval| interval.min(ROUND)) }
     }
 
     /// Runs a round of at most `due` transitions, and returns how many it had.
     pub fn round<E>(&mut self, due: usize, run: impl FnOnce(usize) -> Result<(), E>) -> Result<usize, E> {
         let (transitions, began) = (self.transitions.min(due), Instant::now());
         run(transitions)?;
-        let affordable = transitions as f64 * ROUND.div_duration_f64(began.elapsed());
+        let affordable = transitions as f64 * self.round.div_duration_f64(began.elapsed());
         self.transitions = (affordable.min(MOST_GROWTH * self.transitions as f64) as usize).clamp(1, 1 << 24);
         Ok(transitions)
     }

@@ -1,19 +1,26 @@
 //! The settings of a run.
 
-use std::sync::atomic::AtomicBool;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use priorwise_samplers::error::catch_panic;
+use priorwise_samplers::gibbs::Sweep;
 use priorwise_samplers::random::seed_or_fresh;
 use priorwise_samplers::{Gibbs, LogDensity, Nuts};
 
 use super::driver::Driver;
-use super::fit::Fit;
+use super::fit::{Ending, Fit};
+use super::folder::Folder;
+use super::settings::Settings;
+use super::sink::RowFormat;
 use super::stopping::default_budget;
+use super::store::Store;
 use crate::diagnostics::Criteria;
 use crate::error::{Error, Result};
 
 const DEFAULT_CHAINS: usize = 4;
-const MOST_CHAINS: usize = 100_000;
 
 /// A run of Markov chains on a model.
 ///
@@ -44,24 +51,12 @@ pub struct Sampling<'a> {
     criteria: Criteria,
     budget: Option<u64>,
     cancel: Option<&'a AtomicBool>,
+    time_limit: Option<Duration>,
     shows_progress: bool,
-}
-
-/// Everything beside the model and the sweep that decides the draws, with the defaults filled in.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Settings {
-    pub chains: usize,
-    pub warmup: usize,
-    /// Whether a run that is far from convergence may warm up again for longer.
-    pub may_lengthen_warmup: bool,
-    pub draws: Option<usize>,
-    pub thin: usize,
-    pub seed: u64,
-    /// None, one for all chains, or one for each.
-    pub starts: Vec<Vec<f64>>,
-    pub pools_warmup: bool,
-    pub criteria: Criteria,
-    pub budget: u64,
+    keep: Option<Vec<String>>,
+    directory: Option<PathBuf>,
+    checkpoint_interval: Option<Duration>,
+    only_chain: Option<usize>,
 }
 
 impl<'a> Sampling<'a> {
@@ -80,7 +75,12 @@ impl<'a> Sampling<'a> {
             criteria: Criteria::default(),
             budget: None,
             cancel: None,
+            time_limit: None,
             shows_progress: true,
+            keep: None,
+            directory: None,
+            checkpoint_interval: None,
+            only_chain: None,
         }
     }
 
@@ -107,7 +107,8 @@ impl<'a> Sampling<'a> {
         Self { draws: Some(draws), ..self }
     }
 
-    /// Keeps one draw in every `thin` transitions. A run of no fixed length doubles this as it goes.
+    /// Keeps one draw in every `thin` transitions. A run of no fixed length doubles this as it goes,
+    /// but never in the files of its [`directory`](Self::directory).
     pub fn thin(self, thin: usize) -> Self {
         Self { thin, ..self }
     }
@@ -152,6 +153,43 @@ impl<'a> Sampling<'a> {
         Self { cancel: Some(flag), ..self }
     }
 
+    /// Ends the run soon after this call has lasted so long, with the draws made so far.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Stores only these parameters and recorded quantities, beside the sampler's statistics. The
+    /// others are not tested for convergence.
+    pub fn keep(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut names: Vec<String> = names.into_iter().map(Into::into).collect();
+        names.sort_unstable();
+        names.dedup();
+        Self { keep: Some(names), ..self }
+    }
+
+    /// Writes the draws to `chain_1.csv` and so on in this folder as they are made, with checkpoints.
+    /// The same call goes on from the last checkpoint, and one with more [`draws`](Self::draws)
+    /// extends the run. A call that differs otherwise is refused.
+    ///
+    /// The files have every draw. Past 32 MiB the fit holds an evenly thinned copy, so memory does
+    /// not grow with the length of the run.
+    pub fn directory(self, path: impl Into<PathBuf>) -> Self {
+        Self { directory: Some(path.into()), ..self }
+    }
+
+    /// The time between the checkpoints of a run with a [`directory`](Self::directory). By default it
+    /// is 200 times what the last one took, from a second to ten minutes.
+    pub fn checkpoint_every(self, interval: Duration) -> Self {
+        Self { checkpoint_interval: Some(interval), ..self }
+    }
+
+    /// Runs this chain alone, counted from 0, as one task of a job array. It is the chain that the
+    /// whole run would have without [`pool_warmup`](Self::pool_warmup), and needs a seed and a fixed
+    /// length. The tasks can share a [`directory`](Self::directory).
+    pub fn only_chain(self, index: usize) -> Self {
+        Self { only_chain: Some(index), ..self }
+    }
+
     /// Whether a run of over half a second shows a bar. It does by default, if standard error is a
     /// terminal.
     pub fn progress(self, shows_progress: bool) -> Self {
@@ -160,46 +198,65 @@ impl<'a> Sampling<'a> {
 
     /// Runs the chains.
     pub fn run(&self) -> Result<Fit> {
+        self.run_part(self.only_chain.map(|index| index..index.saturating_add(1)))
+    }
+
+    pub(super) fn chain_count(&self) -> usize {
+        self.chains.unwrap_or(if self.starts.len() > 1 { self.starts.len() } else { DEFAULT_CHAINS })
+    }
+
+    /// Runs these chains, or all.
+    pub(super) fn run_part(&self, part: Option<Range<usize>>) -> Result<Fit> {
+        let began = Instant::now();
         let sweep = catch_panic(|| self.plan.clone().unwrap_or_else(|| default_plan(self.model)).plan(self.model))?;
-        let warmup = self.warmup.unwrap_or_else(|| sweep.warmup());
+        let mut settings = self.settings(&sweep, part)?;
+        let format = RowFormat::of(&sweep, settings.keep.as_deref())?;
+        let claim = |path: &PathBuf| Folder::claim(path, settings.is_part.then_some(settings.first_chain));
+        let folder = self.directory.as_ref().map(claim).transpose()?;
+        let saved = folder.as_ref().map(Folder::read).transpose()?.flatten();
+        if let (None, Some(saved)) = (self.seed, &saved) {
+            settings.seed = saved.seed;
+        }
+        let interruption = || match self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            true => Some(Ending::Cancelled),
+            false => self.time_limit.is_some_and(|limit| began.elapsed() >= limit).then_some(Ending::OutOfTime),
+        };
+        // On a worker of the pool, each round starts without waking a thread.
+        rayon::scope(|_| {
+            let open = |folder| Store::open(&sweep, &settings, &format.layout, folder, saved);
+            let (store, resumed) = folder.map(open).transpose()?.unzip();
+            Driver::new(&sweep, &settings, format, store, resumed.flatten())?.run(&interruption, self.shows_progress)
+        })
+    }
+
+    fn settings(&self, sweep: &Sweep<'_>, part: Option<Range<usize>>) -> Result<Settings> {
+        let (warmup, is_part) = (self.warmup.unwrap_or_else(|| sweep.warmup()), part.is_some());
+        if is_part && (self.seed.is_none() || self.draws.is_none()) {
+            return Err(Error::invalid("chains in separate processes need a `seed` and a fixed number of `draws`"));
+        }
+        let own = part.unwrap_or(0..self.chain_count());
         let settings = Settings {
-            chains: self.chains.unwrap_or(if self.starts.len() > 1 { self.starts.len() } else { DEFAULT_CHAINS }),
+            chains: own.len(),
+            first_chain: own.start,
+            is_part,
+            all_chains: self.chain_count(),
             warmup,
             may_lengthen_warmup: self.warmup.is_none(),
             draws: self.draws,
             thin: self.thin,
             seed: seed_or_fresh(self.seed),
             starts: self.starts.clone(),
-            pools_warmup: self.pools_warmup,
+            pools_warmup: self.pools_warmup && !is_part,
             criteria: self.criteria,
             budget: self.budget.unwrap_or_else(|| default_budget(sweep.blocks(), warmup)),
+            keep: self.keep.clone(),
+            checkpoint_interval: self.checkpoint_interval,
         };
-        settings.validate()?;
-        // On a worker of the pool, each round starts without waking a thread.
-        rayon::scope(|_| Driver::new(&sweep, &settings)?.run(self.cancel, self.shows_progress))
+        settings.validate().map(|()| settings)
     }
 }
 
 pub(crate) fn default_plan<'a>(model: &dyn LogDensity) -> Gibbs<'a> {
     let has_integers = model.space().parameters().iter().any(|parameter| parameter.support.is_discrete());
     if has_integers { Gibbs::default() } else { Nuts::default().into() }
-}
-
-impl Settings {
-    fn validate(&self) -> Result<()> {
-        let Self { chains, thin, starts, .. } = self;
-        if !(1..=MOST_CHAINS).contains(chains) {
-            return Err(Error::invalid(format!("{chains} chains were asked for, but a run has 1 to {MOST_CHAINS}")));
-        }
-        if *thin == 0 || self.draws == Some(0) {
-            return Err(Error::invalid("`draws` and `thin` must each be at least 1"));
-        }
-        if self.draws.unwrap_or(1 << 20).checked_mul(*thin).is_none() {
-            return Err(Error::invalid(format!("thinning by {thin} asks for more transitions than can be counted")));
-        }
-        if starts.len() > 1 && starts.len() != *chains {
-            return Err(Error::invalid(format!("{} starts were given for {chains} chains", starts.len())));
-        }
-        self.criteria.validate()
-    }
 }

@@ -6,7 +6,7 @@ use priorwise_samplers::error::{Result, check_fits};
 use priorwise_samplers::gibbs::Sweep;
 use priorwise_samplers::{Chain, Reporting, Transition};
 
-use crate::draws::{LOG_DENSITY, Layout};
+use crate::draws::{LOG_DENSITY, Layout, Role};
 
 /// Stan's names, which other tools look for. Only a Hamiltonian sweep has more than the first two.
 const STATISTICS: [&str; 7] =
@@ -18,20 +18,36 @@ pub(super) struct RowFormat {
     has_trajectories: bool,
     stored: Vec<Range<usize>>,
     recorded: usize,
+    /// The recorded values to keep, if not all.
+    kept_recorded: Option<Vec<Range<usize>>>,
 }
 
 impl RowFormat {
-    pub fn of(sweep: &Sweep<'_>) -> Self {
+    /// `keep` is sorted.
+    pub fn of(sweep: &Sweep<'_>, keep: Option<&[String]>) -> crate::Result<Self> {
         let (space, has_trajectories) = (sweep.space(), sweep.depth_limit().is_some());
+        let is_kept = |name: &String| keep.is_none_or(|names| names.binary_search(name).is_ok());
         let mut stored: Vec<Range<usize>> = Vec::new();
-        for parameter in space.parameters().iter().filter(|parameter| parameter.reporting != Reporting::Dropped) {
+        for parameter in space.parameters().iter().filter(|it| it.reporting != Reporting::Dropped && is_kept(&it.name))
+        {
             match stored.last_mut() {
                 Some(last) if last.end == parameter.natural.start => last.end = parameter.natural.end,
                 _ => stored.push(parameter.natural.clone()),
             }
         }
         let layout = Layout::of(space, if has_trajectories { &STATISTICS } else { &STATISTICS[..2] });
-        Self { layout, has_trajectories, stored, recorded: space.recorded_len() }
+        let mut format = Self { layout, has_trajectories, stored, recorded: space.recorded_len(), kept_recorded: None };
+        let Some(names) = keep else { return Ok(format) };
+
+        names.iter().try_for_each(|name| format.layout.variable(name).map(drop))?;
+        let first_recorded = format.layout.width() - format.recorded;
+        let kept = format.layout.variables().iter().filter(|it| it.role == Role::Statistic || is_kept(&it.name));
+        let recorded = kept.clone().filter(|variable| variable.role == Role::Recorded);
+        let ranges: Vec<_> =
+            recorded.map(|it| it.columns.start - first_recorded..it.columns.end - first_recorded).collect();
+        format.layout = Layout::new(kept.map(|it| (it.name.clone(), it.dimensions.clone(), it.role)))?;
+        let recorded = if ranges.is_empty() { 0 } else { format.recorded };
+        Ok(Self { recorded, kept_recorded: Some(ranges), ..format })
     }
 
     /// Refuses to hold more draws than memory allows.
@@ -50,9 +66,32 @@ pub(super) struct Sink {
 }
 
 impl Sink {
+    /// Makes these `transitions`, counted from the end of warm-up, and keeps one in every `thin`.
+    pub fn fill(
+        &mut self,
+        format: &RowFormat,
+        chain: &mut Chain<'_>,
+        transitions: Range<usize>,
+        thin: usize,
+    ) -> Result<()> {
+        // On the stack, the sink shares no cache line with another chain's.
+        let mut own = std::mem::take(self);
+        let mut until_kept = thin - transitions.start % thin;
+        for _ in transitions {
+            let transition = chain.step()?;
+            until_kept -= 1;
+            if until_kept == 0 {
+                own.push(format, chain, &transition)?;
+                until_kept = thin;
+            }
+        }
+        *self = own;
+        Ok(())
+    }
+
     /// Adds the point to which `transition` has led.
     #[inline]
-    pub fn push(&mut self, format: &RowFormat, chain: &mut Chain<'_>, transition: &Transition) -> Result<()> {
+    fn push(&mut self, format: &RowFormat, chain: &mut Chain<'_>, transition: &Transition) -> Result<()> {
         let rows = &mut self.rows;
         rows.extend_from_slice(&[chain.log_density()?, transition.acceptance]);
         if format.has_trajectories {
@@ -74,6 +113,10 @@ impl Sink {
             let start = rows.len();
             rows.resize(start + format.recorded, f64::NAN);
             chain.record(&mut rows[start..]);
+            if let Some(kept) = &format.kept_recorded {
+                kept.iter().for_each(|range| rows.extend_from_within(start + range.start..start + range.end));
+                rows.drain(start..start + format.recorded);
+            }
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use priorwise_samplers::kernel::Warmup;
 
-use super::sampling::Settings;
+use super::settings::Settings;
 use crate::diagnostics::{Problem, Verdict};
 
 /// The draws of each chain before the first test. Fewer would let a chain pass that has not yet met

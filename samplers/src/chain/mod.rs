@@ -169,6 +169,11 @@ impl<'a> Chain<'a> {
         &self.state.point
     }
 
+    /// A copy of the unconstrained coordinates, which leaves every cache as it is.
+    pub fn position(&self) -> Vec<f64> {
+        self.state.whole_position(&self.sweep.updates()[self.entered].block)
+    }
+
     /// The weighted log density of the whole point, in unconstrained space.
     #[inline]
     pub fn log_density(&mut self) -> Result<f64> {

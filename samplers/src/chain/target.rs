@@ -69,6 +69,13 @@ impl State {
         (self.point_is_current, self.log_density, self.gradient_is_current) = (true, None, false);
     }
 
+    /// The unconstrained coordinates of all parameters, given the block that was entered.
+    pub fn whole_position(&self, block: &Block) -> Vec<f64> {
+        let mut whole = self.point.unconstrained.clone();
+        block.unconstrained_indices().zip(&self.position).for_each(|(index, &u)| whole[index] = u);
+        whole
+    }
+
     /// Whether a saved state has the sizes of this one.
     pub fn fits(&self, saved: &Self) -> bool {
         let sizes = |state: &Self| {

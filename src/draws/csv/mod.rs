@@ -1,12 +1,15 @@
 //! Draws as CSV, in the tidy layout and in Stan's.
 
 mod columns;
+mod growing;
 mod read;
 mod rows;
 mod stan;
 mod write;
 
+pub(crate) use growing::{Extent, GrowingFile};
 pub use read::CsvReader;
+pub(crate) use stan::Heading;
 pub use write::RowWriter;
 
 /// The first columns of the tidy layout, named as in R's `posterior`.

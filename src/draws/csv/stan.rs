@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::value::{Error as WordError, StrDeserializer};
 
 use crate::draws::layout::role_by_name;
-use crate::draws::{Draws, LOG_DENSITY, Metadata, Role};
+use crate::draws::{LOG_DENSITY, Layout, Metadata, Role};
 use crate::error::{Error, Result};
 use crate::table::file_error;
 
@@ -55,56 +55,71 @@ pub(super) fn stale_files(folder: &Path, count: usize) -> Result<Vec<PathBuf>> {
     Ok(stale)
 }
 
-/// The settings that both the comments and the configuration give.
-fn settings(draws: &Draws) -> (String, Vec<(&'static str, usize)>) {
-    let Metadata { sampler, warmup, thin, max_tree_depth, .. } = draws.metadata();
-    let algorithm = match draws.layout().find("treedepth__") {
-        Some(_) => "hmc".to_owned(),
-        None => sampler.as_deref().unwrap_or("unknown").to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_"),
-    };
-    let thin = (*thin).max(1);
-    let iterations = draws.chain_len().saturating_mul(thin);
-    let mut numbers = vec![("num_samples", iterations), ("num_warmup", *warmup), ("save_warmup", 0), ("thin", thin)];
-    // cmdstanpy needs a depth for every sampler, so 0 stands for none.
-    numbers.push(("max_depth", max_tree_depth.unwrap_or(0)));
-    (algorithm, numbers)
+/// What the files of a run say about it.
+pub(crate) struct Heading {
+    pub layout: Layout,
+    pub metadata: Metadata,
+    /// The draws of each chain.
+    pub draws: usize,
 }
 
-/// The comments above and below a chain's column names.
-pub(super) fn comments(draws: &Draws, chain: usize) -> [String; 2] {
-    let (layout, metadata) = (draws.layout(), draws.metadata());
-    let is_hamiltonian =
-        layout.variables().iter().filter(|variable| variable.name.ends_with("__")).count() >= HAMILTONIAN_STATISTICS;
-    let (algorithm, numbers) = settings(draws);
-    let mut lines = vec!["method = sample".to_owned(), format!("algorithm = {algorithm}")];
-    lines.extend(numbers.iter().map(|(key, value)| format!("{key} = {value}")));
-    lines.push(format!("metric = {}", if is_hamiltonian { "diag_e" } else { "none" }));
-    lines.push(format!("id = {}", chain + 1));
-    lines.extend(metadata.seed.map(|seed| format!("seed = {seed}")));
-    let is_unfit = |character: char| character.is_control() || ",;=\"".contains(character);
-    lines.extend(metadata.sampler.as_ref().map(|sampler| format!("sampler = {}", sampler.replace(is_unfit, " "))));
-    lines.extend(layout.find(LOG_DENSITY).is_none().then(|| "has_log_density = 0".to_owned()));
-    let special = layout.variables().iter().filter(|variable| variable.role != role_by_name(&variable.name));
-    lines.extend(special.map(|variable| format!("role_of_{} = {}", variable.name, role_words(variable.role))));
-    let above = lines.iter().fold(SIGNATURE.to_owned(), |text, line| text + "# " + line + "\n");
+impl Heading {
+    pub(super) fn transitions(&self) -> usize {
+        self.draws.saturating_mul(self.metadata.thin.max(1))
+    }
 
-    // Draws do not keep the metric, so it is written as unknown.
-    let first_row = draws.chains()[chain].get(..layout.width());
-    let step = first_row.zip(layout.column("stepsize__").ok()).map_or(0.0, |(row, column)| row[column]);
-    let adaptation =
-        format!("# Adaptation terminated\n# Step size = {step}\n# Diagonal elements of inverse mass matrix:\n# nan\n");
-    [above, if is_hamiltonian { adaptation } else { String::new() }]
-}
+    /// The settings that both the comments and the configuration give.
+    fn settings(&self) -> (String, Vec<(&'static str, usize)>) {
+        let Metadata { sampler, warmup, thin, max_tree_depth, .. } = &self.metadata;
+        let algorithm = match self.layout.find("treedepth__") {
+            Some(_) => "hmc".to_owned(),
+            None => sampler.as_deref().unwrap_or("unknown").to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_"),
+        };
+        let (iterations, thin) = (self.transitions(), (*thin).max(1));
+        let mut numbers =
+            vec![("num_samples", iterations), ("num_warmup", *warmup), ("save_warmup", 0), ("thin", thin)];
+        // cmdstanpy needs a depth for every sampler, so 0 stands for none.
+        numbers.push(("max_depth", max_tree_depth.unwrap_or(0)));
+        (algorithm, numbers)
+    }
 
-/// The JSON file that cmdstanpy 2 reads in place of the comments.
-pub(super) fn config(draws: &Draws, chain: usize) -> String {
-    let (algorithm, numbers) = settings(draws);
-    let numbers: String = numbers.iter().map(|(key, value)| format!(r#", "{key}": {value}"#)).collect();
-    let versions = ["major", "minor", "patch"].map(|part| format!(r#""stan_{part}_version": """#)).join(", ");
-    let id = chain + 1;
-    let method = format!(r#"{{"value": "sample", "sample": {{"algorithm": "{algorithm}"{numbers}}}}}"#);
-    let output = format!(r#"{{"file": "chain_{id}.csv"}}"#);
-    format!(r#"{{"model_name": "priorwise", {versions}, "id": {id}, "output": {output}, "method": {method}}}"#) + "\n"
+    /// The comments above and below a chain's column names.
+    pub(super) fn comments(&self, chain: usize, first_row: Option<&[f64]>) -> [String; 2] {
+        let Self { layout, metadata, .. } = self;
+        let is_hamiltonian = layout.variables().iter().filter(|variable| variable.name.ends_with("__")).count()
+            >= HAMILTONIAN_STATISTICS;
+        let (algorithm, numbers) = self.settings();
+        let mut lines = vec!["method = sample".to_owned(), format!("algorithm = {algorithm}")];
+        lines.extend(numbers.iter().map(|(key, value)| format!("{key} = {value}")));
+        lines.push(format!("metric = {}", if is_hamiltonian { "diag_e" } else { "none" }));
+        lines.push(format!("id = {}", chain + 1));
+        lines.extend(metadata.seed.map(|seed| format!("seed = {seed}")));
+        let is_unfit = |character: char| character.is_control() || ",;=\"".contains(character);
+        lines.extend(metadata.sampler.as_ref().map(|sampler| format!("sampler = {}", sampler.replace(is_unfit, " "))));
+        lines.extend(layout.find(LOG_DENSITY).is_none().then(|| "has_log_density = 0".to_owned()));
+        let special = layout.variables().iter().filter(|variable| variable.role != role_by_name(&variable.name));
+        lines.extend(special.map(|variable| format!("role_of_{} = {}", variable.name, role_words(variable.role))));
+        let above = lines.iter().fold(SIGNATURE.to_owned(), |text, line| text + "# " + line + "\n");
+
+        // Draws do not keep the metric, so it is written as unknown.
+        let step = first_row.zip(layout.column("stepsize__").ok()).map_or(0.0, |(row, column)| row[column]);
+        let adaptation = format!(
+            "# Adaptation terminated\n# Step size = {step}\n# Diagonal elements of inverse mass matrix:\n# nan\n"
+        );
+        [above, if is_hamiltonian { adaptation } else { String::new() }]
+    }
+
+    /// The JSON file that cmdstanpy 2 reads in place of the comments.
+    pub(super) fn config(&self, chain: usize) -> String {
+        let (algorithm, numbers) = self.settings();
+        let numbers: String = numbers.iter().map(|(key, value)| format!(r#", "{key}": {value}"#)).collect();
+        let versions = ["major", "minor", "patch"].map(|part| format!(r#""stan_{part}_version": """#)).join(", ");
+        let id = chain + 1;
+        let method = format!(r#"{{"value": "sample", "sample": {{"algorithm": "{algorithm}"{numbers}}}}}"#);
+        let output = format!(r#"{{"file": "chain_{id}.csv"}}"#);
+        format!(r#"{{"model_name": "priorwise", {versions}, "id": {id}, "output": {output}, "method": {method}}}"#)
+            + "\n"
+    }
 }
 
 /// A role in words with no punctuation, such as `Judged Interval 0.0 1.0`.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{TIDY_INDEX, stan};
 use crate::draws::{Draws, LOG_DENSITY, Layout, Role, Staged};
 use crate::error::{Error, Result};
-use crate::table::quoted;
+use crate::table::{file_error, quoted};
 
 /// The values that one task turns into text.
 const TASK_VALUES: usize = 1 << 12;
@@ -181,17 +181,22 @@ impl Draws {
     fn write_stan(&self, folder: &Path) -> Result<()> {
         let writer = RowWriter::stan(self.layout())?;
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        if let Some(checkpoint) = crate::run::checkpoint_in(folder)? {
+            return Err(file_error(&checkpoint, None, "a run keeps its own files in this folder; write to another"));
+        }
+        let heading =
+            stan::Heading { layout: self.layout().clone(), metadata: self.metadata().clone(), draws: self.chain_len() };
         let stale = stan::stale_files(folder, self.chain_count())?;
         let mut files = Vec::new();
         for chain in 0..self.chain_count() {
             let [path, config] = stan::chain_paths(folder, chain + 1);
-            let [above, below] = stan::comments(self, chain);
+            let [above, below] = heading.comments(chain, self.chains()[chain].get(..self.layout().width()));
             files.push(Staged::write(&path, |file| {
                 file.write_all([&above, writer.header(), &below].concat().as_bytes())?;
                 writer.write(file, self, chain..chain + 1)?;
                 file.write_all(stan::FOOTER.as_bytes())
             })?);
-            files.push(Staged::write(&config, |file| file.write_all(stan::config(self, chain).as_bytes()))?);
+            files.push(Staged::write(&config, |file| file.write_all(heading.config(chain).as_bytes()))?);
         }
         files.into_iter().try_for_each(Staged::commit)?;
         stale.iter().try_for_each(|path| fs::remove_file(path).map_err(Error::io(path)))

@@ -213,3 +213,17 @@ fn draws_do_not_depend_on_the_threads() {
     };
     assert_eq!(draws(1), draws(4));
 }
+
+#[test]
+fn a_model_written_as_a_loop_of_scalars() {
+    let model = Model::build(|m| {
+        let mu = m.param("mu", Flat::new());
+        for group in 0..300 {
+            let theta = m.param(format!("theta{group}"), Normal::new(mu, 1.0));
+            m.observe(format!("y{group}"), Normal::new(theta, 1.0), f64::from(group % 3));
+            m.reporting(format!("theta{group}"), priorwise::Reporting::Dropped);
+        }
+    });
+    let exact = Marginal::new("mu", numeric::Normal::new(1.0, (2.0_f64 / 300.0).sqrt()).unwrap());
+    assert_agrees(&run(&model.unwrap(), Gibbs::default()), &[exact]);
+}

@@ -165,3 +165,14 @@ fn the_rest_gets_slices_or_nuts() {
         m.observe("c", PoissonLog::new(u.gather(&GROUPS)), &y[4..]);
     });
 }
+
+#[test]
+fn labels_of_rows_of_a_matrix() {
+    verify(&["z: enumeration of 2 states, all elements", "a, b: exact joint normal"], &[0.0; 6], |m, y| {
+        let [a, b] = ["a", "b"].map(|name| m.params(name, 2, Normal::new(0.0, 2.0)));
+        let z = m.params("z", 3, Bernoulli::new(0.4));
+        let matrix = DMatrix::from_row_slice(2, 2, &[1.0, 0.6, 0.6, 2.0]);
+        let means = Expr::from_columns([a.lookup(z), b.lookup(z)]).matmul(&matrix);
+        m.observe("y", MultivariateNormal::new(means, &matrix), DMatrix::from_column_slice(3, 2, y));
+    });
+}

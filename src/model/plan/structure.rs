@@ -1,5 +1,6 @@
 //! What the graph's form says of how terms depend on a parameter. Nothing here looks at its value.
 
+use std::iter::repeat_n;
 use std::rc::Rc;
 
 use priorwise_samplers::Shape;
@@ -60,6 +61,15 @@ fn trace_sites(graph: &Graph, outputs: &[Id], source: Id, own: Vec<usize>) -> Ve
                     sites.map_or_else(|| vec![NONE; graph.size(arg)], |sites| sites.to_vec())
                 };
                 Rc::new(node.args().iter().zip(&args).flat_map(part).collect())
+            }
+            // A fixed matrix on the left mixes each column within itself, and on the right each row.
+            (&Op::Solve { order: rows, .. } | &Op::Product { rows, is_transposed: false }, [None, _]) => {
+                let columns = first.chunks(first.len() / (len / rows));
+                Rc::new(columns.flat_map(|column| repeat_n(column.iter().copied().fold(NONE, join), rows)).collect())
+            }
+            (&Op::Product { rows, is_transposed: false }, [_, None]) => {
+                let of_row = |row: usize| first[row..].iter().step_by(rows).copied().fold(NONE, join);
+                Rc::new((0..rows).map(of_row).collect::<Vec<_>>().repeat(len / rows))
             }
             (Op::Lookup, [_, None]) if joined([first]) == MANY && !first.contains(&MANY) => {
                 next_chosen += len;

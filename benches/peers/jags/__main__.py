@@ -109,7 +109,7 @@ def compare(binary: Path, name: str, seeds: range, folder: Path) -> list[str]:
     own = [ours(binary, name, seed, folder) for seed in seeds]
     ways = [(model, uses_glm) for model in sorted(HERE.glob(f"jags/{name}*.bug")) for uses_glm in (True, False)]
     # A seed of its own picks the way, so that the luck of that choice is not counted.
-    model, uses_glm = max(ways, key=lambda way: rate([jags(name, *way, 0, folder)]))
+    model, uses_glm = max(ways, key=lambda way: rate([jags(name, way[0], way[1], 0, folder)]))
     theirs = [jags(name, model, uses_glm, seed, folder) for seed in seeds]
     moments = [pooled([run.summary.moments for run in runs]) for runs in (own, theirs)]
     return [

@@ -1,6 +1,8 @@
 //! Runs on disk, runs in parts, and long likelihoods.
 
 mod fixtures;
+#[path = "../../examples/gibbs/models.rs"]
+mod planned;
 mod processes;
 mod refusals;
 mod resuming;

@@ -70,8 +70,13 @@ fn in_growing_time(sampling: Sampling<'_>, attempt: i32) -> Sampling<'_> {
 
 #[test]
 fn every_kernel_resumes_in_and_after_warmup() {
+    let nudge = |current: &[f64], proposed: &mut [f64], rng: &mut Stream| {
+        proposed.iter_mut().zip(current).for_each(|(new, old)| *new = old + rng.random_range(-0.5..0.5));
+        0.0
+    };
     let mixed = Gibbs::default().block(["mu"], Nuts::default()).block(["sigma", "count"], Metropolis::default());
-    let plans: [(Gibbs, bool); 7] = [
+    let plans: [(Gibbs, bool); 8] = [
+        (Metropolis::with_proposal(nudge).into(), false),
         (Nuts::default().into(), false),
         (Nuts::default().metric(MetricForm::Dense).into(), false),
         (Metropolis::default().into(), true),
@@ -113,6 +118,29 @@ fn built_and_graphical_models_resume() {
     ] {
         assert!(!assert_resumes(&sampling.chains(2).seed(1).draws(1000), in_growing_time).is_empty());
     }
+}
+
+#[test]
+fn planned_sweeps_resume() {
+    for (_, model) in crate::planned::EXAMPLES {
+        let model = model().unwrap();
+        let sampling = Sampling::new(&model).with(Gibbs::default()).chains(2).seed(1).warmup(100).draws(60);
+        assert_resumes(&sampling, |sampling, attempt| {
+            in_growing_time(sampling, 4 * attempt).draws((7 * attempt as usize).clamp(1, 60))
+        });
+    }
+}
+
+#[test]
+fn low_rank_metrics_resume() {
+    let model = Model::build(|m| {
+        let x = m.params("x", 70, Normal::new(0.0, 1.0));
+        m.observe("total", Normal::new(x.sum(), 0.5), 1.0);
+    });
+    let model = model.unwrap();
+    let sampling = Sampling::new(&model).chains(2).seed(1).draws(20);
+    assert_resumes(&sampling.clone().with(Nuts::default().metric(MetricForm::LowRank)), in_growing_time);
+    assert_resumes(&sampling.with(Metropolis::default()).warmup(5000), in_growing_time);
 }
 
 #[test]

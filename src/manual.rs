@@ -16,6 +16,7 @@ pages! {
     files: "docs/files.md",
     gibbs_planner: "docs/gibbs-planner.md",
     graphical_models: "docs/graphical-models.md",
+    long_runs: "docs/long-runs.md",
     model_comparison: "docs/model-comparison.md",
     models: "docs/models.md",
     point_estimates: "docs/point-estimates.md",

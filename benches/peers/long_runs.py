@@ -35,13 +35,14 @@ def checkpoints(binary: Path) -> None:
     times = {mode: sorted(each[mode] for each in rounds) for mode in modes}
     medians = {mode: statistics.median(times[mode]) for mode in modes}
     print_table(
-        ["Eight schools, NUTS, 4 x 200,000 draws", "Median seconds", "Range"],
+        ["Eight schools, NUTS, 4 x 500,000 draws", "Median seconds", "Range"],
         [
             [name, figure(medians[mode]), f"{times[mode][0]:.2f} to {times[mode][-1]:.2f}"]
             for mode, name in modes.items()
         ],
     )
-    print(f"Default checkpoints add {medians['checkpointed'] / medians['streamed'] - 1:+.1%} to the streamed run.\n")
+    to_streamed, to_memory = (medians["checkpointed"] / medians[mode] - 1 for mode in ("streamed", "in-memory"))
+    print(f"The default takes {to_streamed:+.1%} against streaming alone, and {to_memory:+.1%} against memory.\n")
 
 
 def memory(binary: Path) -> None:

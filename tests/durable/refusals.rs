@@ -108,7 +108,7 @@ fn a_chain_that_is_short_altered_or_gone() {
         (good[..good.len() - 14].to_owned(), "10 bytes shorter"),
         (String::new(), "shorter"),
         (good.replacen(",0,", ",1,", 1), "has been altered"),
-        (good.replace('\n', "\r\n"), "chain_2.csv"),
+        (good.replace('\n', "\r\n"), "has been altered"),
     ] {
         fs::write(&path, bad).unwrap();
         assert_refused(longer.clone(), folder.path(), cause);

@@ -61,7 +61,7 @@ fn ten_million_draws(folder: &str) -> Result<()> {
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let schools = eight_schools()?;
-    let long = Sampling::new(&schools).draws(200_000);
+    let long = Sampling::new(&schools).draws(500_000);
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["in-memory", _] => timed(&long).map(drop),
         ["streamed", folder] => timed(&long.directory(folder).checkpoint_every(Duration::MAX)).map(drop),

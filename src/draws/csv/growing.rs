@@ -59,14 +59,15 @@ impl GrowingFile {
         let mut start = Vec::new();
         file.by_ref().take(BODY_START).read_to_end(&mut start).map_err(Error::io(&self.path))?;
         // A power cut can leave zeros in place of bytes that were never flushed.
-        if !start.iter().zip(LEAD.as_bytes()).all(|(found, own)| found == own || *found == 0) {
+        let begins_well = start.iter().zip(LEAD.as_bytes()).all(|(found, own)| found == own || *found == 0);
+        if !begins_well && self.is_empty() {
             return Err(foreign(&self.path));
         }
         let (found, rows) = read_body(file.take(self.extent.bytes), step).map_err(Error::io(&self.path))?;
         let fault = match self.extent.bytes - found.bytes {
-            0 if found.checksum == self.extent.checksum => return Ok(rows),
-            0 => "has been altered since the checkpoint".to_owned(),
-            missing => format!("is {missing} bytes shorter than the checkpoint says"),
+            0 if begins_well && found.checksum == self.extent.checksum => return Ok(rows),
+            missing @ 1.. if begins_well => format!("is {missing} bytes shorter than the checkpoint says"),
+            _ => "has been altered since the checkpoint".to_owned(),
         };
         Err(file_error(&self.path, None, format!("the file {fault}; restore it, or start again in another folder")))
     }

@@ -31,12 +31,12 @@ static EXAMPLE: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// The example with its arguments, started through `wrapper` if there is one.
-fn resume(folder: &Path, wrapper: Option<&str>) -> Command {
+fn resume(folder: &Path, draws: &str, wrapper: Option<&str>) -> Command {
     let mut command = Command::new(wrapper.map_or(EXAMPLE.as_path(), |_| Path::new("sh")));
     if let Some(script) = wrapper {
         command.args(["-c", script]).arg(&*EXAMPLE);
     }
-    command.arg(folder).args(["--draws", "500", "--seed", "1"]).stdout(Stdio::null());
+    command.arg(folder).args(["--draws", draws, "--seed", "1"]).stdout(Stdio::null());
     command.env_remove("SLURM_ARRAY_TASK_ID").env("CHECKPOINT_SECONDS", "0.004");
     command
 }
@@ -44,16 +44,16 @@ fn resume(folder: &Path, wrapper: Option<&str>) -> Command {
 #[test]
 fn killed_at_random_moments_it_ends_with_the_same_files() {
     let straight = tempdir().unwrap();
-    assert!(resume(straight.path(), None).env_remove("CHECKPOINT_SECONDS").status().unwrap().success());
+    assert!(resume(straight.path(), "500", None).env_remove("CHECKPOINT_SECONDS").status().unwrap().success());
     let (mut rng, mut kills) = (Stream::seed_from_u64(1), [0; 3]);
     while kills.iter().sum::<usize>() < KILLS {
         let (timed, broken) = (tempdir().unwrap(), tempdir().unwrap());
         // Timed afresh, since the load on the machine changes.
         let began = Instant::now();
-        assert!(resume(timed.path(), None).status().unwrap().success());
+        assert!(resume(timed.path(), "500", None).status().unwrap().success());
         let whole = began.elapsed();
         for _ in 0..5 {
-            let mut child = resume(broken.path(), None).spawn().unwrap();
+            let mut child = resume(broken.path(), "500", None).spawn().unwrap();
             std::thread::sleep(whole.mul_f64(rng.random_range(0.0..0.4)));
             child.kill().unwrap();
             if !child.wait().unwrap().success() {
@@ -61,7 +61,7 @@ fn killed_at_random_moments_it_ends_with_the_same_files() {
                 kills[has("run.checkpoint") + has("chain_1.csv")] += 1;
             }
         }
-        assert!(resume(broken.path(), None).status().unwrap().success());
+        assert!(resume(broken.path(), "500", None).status().unwrap().success());
         assert_same_output(straight.path(), broken.path());
     }
     println!("kills before the first checkpoint, in warm-up and after it: {kills:?}");
@@ -73,21 +73,27 @@ fn killed_at_random_moments_it_ends_with_the_same_files() {
 #[test]
 fn running_out_of_space_leaves_it_resumable() {
     let (straight, broken) = (tempdir().unwrap(), tempdir().unwrap());
-    assert!(resume(straight.path(), None).status().unwrap().success());
-    for (blocks, file) in [(1, "run.checkpoint"), (400, "chain_"), (1, "run.checkpoint"), (600, "chain_")] {
+    assert!(resume(straight.path(), "500", None).status().unwrap().success());
+    let fails = |blocks: u32, file: &str| {
         let script = format!(r#"trap "" XFSZ; ulimit -f {blocks}; exec "$0" "$@""#);
-        let output = resume(broken.path(), Some(&script)).output().unwrap();
+        let output = resume(broken.path(), "500", Some(&script)).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && message.contains(file), "{message}");
-    }
-    assert!(resume(broken.path(), None).status().unwrap().success());
+    };
+    fails(1, "run.checkpoint");
+    // Checkpoints in warm-up can be as large as a chain's file, so get past them first.
+    assert!(resume(broken.path(), "20", None).status().unwrap().success());
+    fails(300, "chain_");
+    fails(1, "run.checkpoint");
+    fails(600, "chain_");
+    assert!(resume(broken.path(), "500", None).status().unwrap().success());
     assert_same_output(straight.path(), broken.path());
 }
 
 #[test]
 fn array_tasks_share_a_folder() {
     let (together, in_turn) = (tempdir().unwrap(), tempdir().unwrap());
-    let task = |folder: &Path, id| resume(folder, None).env("SLURM_ARRAY_TASK_ID", id).spawn().unwrap();
+    let task = |folder: &Path, id| resume(folder, "500", None).env("SLURM_ARRAY_TASK_ID", id).spawn().unwrap();
     for mut child in ["0", "1", "2"].map(|id| task(together.path(), id)) {
         assert!(child.wait().unwrap().success());
     }

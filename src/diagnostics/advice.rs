@@ -67,6 +67,8 @@ pub enum Note {
     LowEbfmi(Vec<(usize, f64)>),
     /// This many trajectories reached the limit on tree depth.
     TreeDepth(usize),
+    /// Trajectories often had to split their steps, so this effective sample size was required.
+    SharpCurvature(f64),
     /// There is no second chain to compare with.
     OneChain,
     /// The run may be unfinished, and this many rows were left out to give its chains one length.
@@ -158,6 +160,11 @@ impl fmt::Display for Note {
             Self::TreeDepth(count) => {
                 write!(f, "{count} of the trajectories reached the limit on tree depth, which costs time only.")
             }
+            Self::SharpCurvature(needed) => write!(
+                f,
+                "The posterior has sharp curvature, like the neck of a funnel, so an effective sample size of {needed} \
+                 was required. A non-centred form may be much faster."
+            ),
             Self::OneChain => f.write_str("One chain cannot show that it has missed a mode. Run four."),
             Self::Unfinished(rows) => write!(
                 f,

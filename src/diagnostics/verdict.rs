@@ -14,6 +14,9 @@ use crate::draws::{Draws, LOG_DENSITY, Role, Variable};
 
 /// The E-BFMI below which Stan warns.
 const LOW_EBFMI: f64 = 0.3;
+/// Above this share of heavily split trajectories, the ESS needed rises by this factor.
+const FUNNEL_SHARE: f64 = 0.01;
+const FUNNEL_FACTOR: f64 = 5.0;
 
 /// What draws must reach to count as converged.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -71,11 +74,27 @@ impl Verdict {
         } else if found < needed {
             verdict.problems.push(Problem::TooFewDraws { found, needed });
         } else {
-            verdict.judge_elements(draws, criteria);
+            let min_ess = verdict.ess_needed(draws, criteria.min_ess);
+            verdict.judge_elements(draws, &Criteria { min_ess, ..*criteria });
             verdict.judge_chains(draws);
             verdict.judge_trajectories(draws, criteria);
         }
         verdict
+    }
+
+    /// Chains visit the neck of a funnel seldom and for long, so a run that has had few such visits
+    /// overrates its ESS. Trajectories that spent most of their steps on splits give that away.
+    fn ess_needed(&mut self, draws: &Draws, min_ess: f64) -> f64 {
+        let (Ok(depths), Ok(steps)) = (draws.values("treedepth__"), draws.values("n_leapfrog__")) else {
+            return min_ess;
+        };
+        let split = depths.iter().zip(&steps).filter(|&(&depth, &steps)| steps > 4.0 * depth.exp2()).count();
+        let raised = (FUNNEL_FACTOR * min_ess.min(Criteria::default().min_ess)).max(min_ess);
+        if split as f64 <= FUNNEL_SHARE * draws.len() as f64 || raised == min_ess {
+            return min_ess;
+        }
+        self.notes.push(Note::SharpCurvature(raised));
+        raised
     }
 
     fn judge_elements(&mut self, draws: &Draws, criteria: &Criteria) {

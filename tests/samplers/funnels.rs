@@ -144,8 +144,9 @@ fn assert_no_wrong_pass(seeds: u64) {
     for (name, model, exact) in cases {
         priorwise::check_model(model).unwrap();
         let passed: Vec<[f64; 2]> = (1..=seeds).filter_map(|seed| errors_if_passed(model, exact, seed)).collect();
-        println!("{name}: {} of {seeds} runs passed as converged", passed.len());
-        assert!(passed.iter().flatten().all(|error| error.abs() < BOUND), "{name}: {passed:.1?}");
+        let worst = passed.iter().flatten().fold(0.0_f64, |worst, error| worst.max(error.abs()));
+        println!("{name}: {} of {seeds} runs passed as converged, at most {worst:.1} MCSEs off", passed.len());
+        assert!(worst < BOUND && !passed.iter().flatten().any(|error| error.is_nan()), "{name}: {passed:.1?}");
     }
 }
 

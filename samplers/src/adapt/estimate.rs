@@ -145,7 +145,8 @@ fn row_squares(parts: &[&DMatrix<f64>]) -> Vec<f64> {
 /// A trajectory must span the widest direction in steps that the curvatures allow, which is about
 /// `max sd * (sum of squared curvatures)^(1/4)` steps (Langmore and others, arXiv 1905.09813).
 fn cheapest_rank(axes: &[Axis], dimension: usize, evaluation_cost: f64) -> usize {
-    const NANOSECONDS_PER_OPERATION: f64 = 0.4;
+    const NANOSECONDS_PER_OPERATION: f64 = 0.25;
+    const NANOSECONDS_PER_COORDINATE: f64 = 3.0;
     let time = |kept: usize| {
         let spreads = axes.iter().enumerate().map(|(index, axis)| match index < kept {
             true => (axis.whitened(), axis.whitened()),
@@ -156,8 +157,10 @@ fn cheapest_rank(axes: &[Axis], dimension: usize, evaluation_cost: f64) -> usize
         let (widths, curvatures) = spreads.fold((unseen, unseen), |(widths, curvatures), (position, gradient)| {
             (widths + position.powi(4), curvatures + gradient * gradient)
         });
-        let step_cost =
-            evaluation_cost + 40.0 + dimension as f64 + 2.0 * NANOSECONDS_PER_OPERATION * Metric::work(dimension, kept);
+        let step_cost = evaluation_cost
+            + 40.0
+            + NANOSECONDS_PER_COORDINATE * dimension as f64
+            + 2.0 * NANOSECONDS_PER_OPERATION * Metric::work(dimension, kept);
         widths.powf(0.125) * curvatures.powf(0.25) * step_cost * if kept == 0 { 1.0 } else { REQUIRED_GAIN }
     };
     (0..=axes.len()).map(|kept| (kept, time(kept))).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(kept, _)| kept)

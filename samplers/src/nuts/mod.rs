@@ -109,7 +109,11 @@ impl Sampler for Nuts {
     }
 
     fn warmup(&self, dimension: usize) -> usize {
-        if self.metric == MetricForm::Dense { 300.max(2 * dimension) } else { 300 }
+        match self.metric {
+            _ if dimension <= 16 => 200,
+            MetricForm::Dense => 300.max(2 * dimension),
+            _ => 300,
+        }
     }
 
     fn depth_limit(&self) -> Option<u32> {

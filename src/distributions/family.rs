@@ -105,6 +105,11 @@ pub trait Family<const N: usize> {
         None
     }
 
+    /// `[ln P(X <= x), ln P(X > x)]` by a numerical method, where there is no formula for either.
+    fn numerical_tails(x: f64, parameters: [f64; N]) -> Option<[f64; 2]> {
+        None
+    }
+
     /// One random value.
     fn draw<R: Rng + ?Sized>(parameters: [f64; N], rng: &mut R) -> f64;
 

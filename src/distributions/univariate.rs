@@ -116,7 +116,7 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
         self.log_survival(x).exp()
     }
 
-    /// `ln P(X <= x)`. A family with no formula for it gives NaN, unless it is discrete with at
+    /// `ln P(X <= x)`. A family of your own without one gives NaN, unless it is discrete with at
     /// most 10^7 values, whose masses are then added.
     pub fn log_cdf(&self, x: f64) -> f64 {
         self.log_tail(Side::Lower, x)
@@ -141,7 +141,9 @@ impl<F: Family<N>, const N: usize> Univariate<F, N> {
             Side::Lower => F::log_cdf(x, self.parameters),
             Side::Upper => F::log_survival(x, self.parameters),
         };
-        let tail = formula(side).or_else(|| formula(side.other()).map(Real::ln_1m_exp)).unwrap_or_else(|| match side {
+        let numerical = || F::numerical_tails(x, self.parameters).map(|tails| tails[usize::from(side == Side::Upper)]);
+        let known = formula(side).or_else(|| formula(side.other()).map(Real::ln_1m_exp)).or_else(numerical);
+        let tail = known.unwrap_or_else(|| match side {
             _ if !F::IS_DISCRETE || upper - lower > MOST_SUMMED => f64::NAN,
             Side::Lower => self.log_sum_of_masses(lower, x),
             Side::Upper => self.log_sum_of_masses(x + 1.0, upper),

@@ -1,11 +1,13 @@
 //! Elementary and special functions, and the number trait that formulas are written over.
 
+mod beta_order;
 mod dual;
 mod function;
 mod incomplete;
 mod real;
 mod special;
 
+pub(crate) use beta_order::log_beta_order;
 pub use dual::Dual;
 pub use function::{Binary, Ternary, Unary};
 pub use real::Real;

@@ -147,7 +147,7 @@ for_each!(
         for _ in 0..60 {
             let parameters =
                 F::PARAMETERS.map(|(_, domain)| match (domain, 10f64.powf(rng.random_range(-12.0..15.0))) {
-                    (Domain::Count, size) => size.powf(if F::NAME == "BetaBinomial" { 0.15 } else { 1.0 }).round(),
+                    (Domain::Count, size) => size.round(),
                     (Domain::Probability, size) => size / (1.0 + size),
                     (Domain::Real, size) => 10.0 * size.ln(),
                     (_, size) => size,
@@ -226,4 +226,23 @@ fn a_family_of_ones_own_needs_only_a_density_and_a_draw() {
     let rayleigh = Univariate::<Rayleigh, 1>::from_parameters([2.0]).unwrap();
     assert_eq!(rayleigh.derivative(2.0), 0.0);
     assert_refused(rayleigh.truncated(1.0, 2.0), "no `log_cdf`");
+}
+
+#[test]
+fn the_tails_of_a_large_beta_binomial_are_its_summed_masses() {
+    for (alpha, beta) in [(0.001, 0.001), (0.5, 40.0), (3.0, 2.0), (2e4, 6e4), (900.0, 0.2)] {
+        let d = BetaBinomial::new(2000, alpha, beta).unwrap();
+        let summed = |counts: std::ops::RangeInclusive<u32>| {
+            counts.map(|count| d.log_density(count.into())).fold(f64::NEG_INFINITY, Real::ln_add_exp)
+        };
+        for x in [0, 1, 30, 500, 1200, 1998, 1999] {
+            for (tail, sum) in [(d.log_cdf(x.into()), summed(0..=x)), (d.log_survival(x.into()), summed(x + 1..=2000))] {
+                assert!((tail - sum).abs() < 1e-9 * (1.0 + sum.abs()), "{d} at {x}: {tail} and {sum}");
+            }
+        }
+    }
+    // With a uniform probability, every count is as likely as any other.
+    let uniform = BetaBinomial::new(999_999_999_999, 1.0, 1.0).unwrap();
+    assert!((uniform.cdf(249_999_999_999.0) - 0.25).abs() < 1e-9);
+    assert!((uniform.quantile(0.9) / 9e11 - 1.0).abs() < 1e-9);
 }

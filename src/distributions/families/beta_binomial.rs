@@ -5,10 +5,13 @@ use rand::Rng;
 use super::negative_binomial::log_coefficient;
 use super::{BetaFamily, BinomialLogitFamily};
 use crate::distributions::{Domain, Family};
-use crate::math::Real;
+use crate::math::{Real, log_beta_order};
+
+/// Up to this many trials, adding the masses is faster than an integral.
+const MOST_SUMMED: f64 = 500.0;
 
 family! {
-    /// A binomial count whose probability is beta. Its CDF has no closed form, and is summed.
+    /// A binomial count whose probability is beta.
     BetaBinomial(trials: u64, alpha: f64, beta: f64) = BetaBinomialFamily<3>
 }
 
@@ -25,6 +28,11 @@ impl Family<3> for BetaBinomialFamily {
     #[inline]
     fn log_density<T: Real>(x: T, [trials, alpha, beta]: [T; 3]) -> T {
         log_coefficient(x, alpha) + log_coefficient(trials - x, beta) - log_coefficient(trials, alpha + beta)
+    }
+
+    /// At most `x` of the uniforms lie below the probability if the next one in order lies above it.
+    fn numerical_tails(x: f64, [trials, alpha, beta]: [f64; 3]) -> Option<[f64; 2]> {
+        (trials > MOST_SUMMED).then(|| log_beta_order([alpha, beta], [x + 1.0, trials - x]))
     }
 
     fn draw<R: Rng + ?Sized>([trials, alpha, beta]: [f64; 3], rng: &mut R) -> f64 {

@@ -14,6 +14,7 @@ use super::chains::in_each_chain;
 use super::course::{Course, most_held};
 use super::fit::{Ending, Fit};
 use super::pace::Pace;
+use super::pages::reserve;
 use super::progress::Progress;
 use super::settings::Settings;
 use super::sink::{RowFormat, Sink};
@@ -137,7 +138,7 @@ impl<'a> Driver<'a> {
                 return store.sample(format, chains, sinks, course, transitions);
             }
             let sample = |(chain, sink): (&mut Chain, &mut Sink)| {
-                sink.rows.reserve_exact((goal / thin * format.layout.width()).saturating_sub(sink.rows.len()));
+                reserve(&mut sink.rows, goal / thin * format.layout.width());
                 sink.fill(format, chain, sampled..sampled + transitions, thin)
             };
             in_each_chain(settings, chains.par_iter_mut().zip(sinks), sample).map(drop)

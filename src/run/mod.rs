@@ -15,6 +15,7 @@ mod folder;
 #[cfg(feature = "mpi")]
 pub mod mpi;
 mod pace;
+mod pages;
 mod progress;
 mod rounding;
 mod sampling;

@@ -127,7 +127,7 @@ impl Support {
 
     /// Moves values that rounding has put on an open bound to the nearest number inside.
     pub fn nudge_inside(self, values: &mut [f64]) {
-        if self.is_discrete() || self == Self::CholeskyCorrelation {
+        if matches!(self, Self::Real | Self::Integers(..) | Self::CholeskyCorrelation) {
             return;
         }
         let (lower, upper) = self.bounds();

@@ -124,8 +124,49 @@ impl<'a, S: Simd> Tile<'a, S> {
 
     #[inline(always)]
     fn dot(self, a: &[f64], b: &[f64]) -> f64 {
-        let (a, b) = (self.vector(a), self.vector(b));
-        fold!(self, 0.0, |total, a, b| a.mul_add(b, total), |left, right| left + right).reduce_sum()
+        let (simd, last) = (self.simd, self.padded / LANES - 1);
+        let (a, b) = (self.vector(a).blocks, self.vector(b).blocks);
+        let product = Lanes::load_array(simd, a[last]) * Lanes::load_array(simd, b[last]);
+        let mut total = first_lanes(simd, self.len - last * LANES).select(product, splat(simd, 0.0));
+        let ((a_groups, a_rest), (b_groups, b_rest)) = (a[..last].as_chunks::<GROUP>(), b[..last].as_chunks::<GROUP>());
+        if !a_groups.is_empty() {
+            let mut chains = [splat(simd, 0.0); GROUP];
+            for (a, b) in a_groups.iter().zip(b_groups) {
+                for block in 0..GROUP {
+                    chains[block] =
+                        Lanes::load_array(simd, a[block]).mul_add(Lanes::load_array(simd, b[block]), chains[block]);
+                }
+            }
+            total += (chains[0] + chains[1]) + (chains[2] + chains[3]);
+        }
+        for (&a, &b) in a_rest.iter().zip(b_rest) {
+            total = Lanes::load_array(simd, a).mul_add(Lanes::load_array(simd, b), total);
+        }
+        total.reduce_sum()
+    }
+
+    /// The dot products of `values` with [`GROUP`] columns, which then share its loads.
+    #[inline(always)]
+    fn dots(self, columns: &[f64], stride: usize, values: &[f64]) -> [f64; GROUP] {
+        let (simd, last) = (self.simd, self.padded / LANES - 1);
+        let (values, is_inside) = (self.vector(values).blocks, first_lanes(simd, self.len - last * LANES));
+        let (mut totals, mut blocks) = ([splat(simd, 0.0); GROUP], [values; GROUP]);
+        for column in 0..GROUP {
+            blocks[column] = self.vector(&columns[column * stride..]).blocks;
+            let product = Lanes::load_array(simd, blocks[column][last]) * Lanes::load_array(simd, values[last]);
+            totals[column] = is_inside.select(product, totals[column]);
+        }
+        for (block, &values) in values[..last].iter().enumerate() {
+            let values = Lanes::load_array(simd, values);
+            for (total, blocks) in totals.iter_mut().zip(blocks) {
+                *total = Lanes::load_array(simd, blocks[block]).mul_add(values, *total);
+            }
+        }
+        let mut sums = [0.0; GROUP];
+        for (sum, total) in sums.iter_mut().zip(totals) {
+            *sum = total.reduce_sum();
+        }
+        sums
     }
 
     /// A sum of logarithms, as the logarithm of a product wherever that is as accurate. With
@@ -271,7 +312,12 @@ fn execute<S: Simd>(tile: Tile<'_, S>, instruction: &Instruction, target: &mut [
         }
         &Kernel::Project { stride, count } => {
             let (columns, values) = (tile.onwards(&args[0]), tile.onwards(&args[1]));
-            for (column, total) in target[..count].iter_mut().enumerate() {
+            let (groups, rest) = target[..count].as_chunks_mut::<GROUP>();
+            for (group, totals) in groups.iter_mut().enumerate() {
+                let parts = tile.dots(&columns[GROUP * group * stride..], stride, values);
+                totals.iter_mut().zip(parts).for_each(|(total, part)| add(total, part));
+            }
+            for (total, column) in rest.iter_mut().zip(GROUP * groups.len()..) {
                 add(total, tile.dot(&columns[column * stride..], values));
             }
         }

@@ -3,7 +3,7 @@
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
-use super::{LANES, Lanes, load, splat, store, vectorised};
+use super::{LANES, Lanes, first_lanes, load, splat, store, vectorised};
 
 pub(crate) fn dot(level: Level, a: &[f64], b: &[f64]) -> f64 {
     vectorised!(level, simd => dot_in(simd, a, b))
@@ -16,21 +16,23 @@ pub(crate) fn add_scaled(level: Level, total: &mut [f64], factor: f64, term: &[f
 
 #[inline(always)]
 fn dot_in<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let (len, b) = (a.len(), &b[..a.len()]);
+    if len < LANES {
+        return a.iter().zip(b).fold(0.0, |total, (a, b)| total + a * b);
+    }
+    // The first block is masked down to whatever leaves whole blocks after it.
+    let (head, zero) = (len % LANES, splat(simd, 0.0));
+    let (mut first, mut second) = (first_lanes(simd, head).select(load(simd, a, 0) * load(simd, b, 0), zero), zero);
     let ((a_pairs, a_rest), (b_pairs, b_rest)) =
-        (a.as_chunks::<{ 2 * LANES }>(), b[..a.len()].as_chunks::<{ 2 * LANES }>());
-    let mut total = 0.0;
-    if !a_pairs.is_empty() {
-        let (mut first, mut second) = (splat(simd, 0.0), splat(simd, 0.0));
-        for (a, b) in a_pairs.iter().zip(b_pairs) {
-            first = load(simd, a, 0).mul_add(load(simd, b, 0), first);
-            second = load(simd, a, LANES).mul_add(load(simd, b, LANES), second);
-        }
-        total = (first + second).reduce_sum();
+        (a[head..].as_chunks::<{ 2 * LANES }>(), b[head..].as_chunks::<{ 2 * LANES }>());
+    for (a, b) in a_pairs.iter().zip(b_pairs) {
+        first = load(simd, a, 0).mul_add(load(simd, b, 0), first);
+        second = load(simd, a, LANES).mul_add(load(simd, b, LANES), second);
     }
-    for (a, b) in a_rest.iter().zip(b_rest) {
-        total += a * b;
+    if !a_rest.is_empty() {
+        second = load(simd, a_rest, 0).mul_add(load(simd, b_rest, 0), second);
     }
-    total
+    (first + second).reduce_sum()
 }
 
 #[inline(always)]
@@ -107,13 +109,15 @@ pub(crate) fn multiply(
     result: &mut [f64],
 ) {
     let count = left.len() / rows;
-    if is_transposed {
-        for (result, right) in result.chunks_mut(count).zip(right.chunks(rows)) {
-            result.iter_mut().zip(left.chunks(rows)).for_each(|(x, column)| *x = dot(level, column, right));
-        }
-        return;
-    }
     vectorised!(level, simd => {
+        if is_transposed {
+            for (result, right) in result.chunks_mut(count).zip(right.chunks(rows)) {
+                for (x, column) in result.iter_mut().zip(left.chunks(rows)) {
+                    *x = dot_in(simd, column, right);
+                }
+            }
+            return;
+        }
         for (result, factors) in result.chunks_mut(rows).zip(right.chunks(count)) {
             Combination { columns: left, stride: rows, factors, factor_stride: 1, count }.write(simd, result);
         }
@@ -157,7 +161,7 @@ fn finish_column<S: Simd>(simd: S, column: &mut [f64], given: &[f64], first: usi
         let start = end.saturating_sub(LANES);
         let sums = if start == 0 { top } else { load(simd, column, start) };
         let values = (load(simd, given, start) - sums) * scale;
-        store(super::first_lanes(simd, first.saturating_sub(start)).select(splat(simd, 0.0), values), column, start);
+        store(first_lanes(simd, first.saturating_sub(start)).select(splat(simd, 0.0), values), column, start);
         if start == 0 {
             return;
         }

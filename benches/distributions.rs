@@ -1,13 +1,11 @@
-//! Densities, tails, quantiles, draws and conjugate updates.
+//! Densities, tails, quantiles and draws.
 
 use std::hint::black_box;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use priorwise::Stream;
-use priorwise::conjugate::{LinearRegression, MultivariateNormalInverseGamma};
 use priorwise::distributions::{Beta, Family, Gamma, Normal, Poisson, StudentT, Univariate};
-use priorwise::nalgebra::DMatrix;
-use priorwise::rand::{RngExt, SeedableRng};
+use priorwise::rand::SeedableRng;
 
 fn family<F: Family<N>, const N: usize>(criterion: &mut Criterion, distribution: priorwise::Result<Univariate<F, N>>) {
     let distribution = distribution.unwrap();
@@ -31,15 +29,5 @@ fn univariate(criterion: &mut Criterion) {
     criterion.bench_function("normal above 40/draw", |bencher| bencher.iter(|| tail.draw(&mut rng)));
 }
 
-fn regression(criterion: &mut Criterion) {
-    let mut rng = Stream::seed_from_u64(1);
-    let predictors = DMatrix::from_fn(10_000, 10, |_, _| rng.random());
-    let responses: Vec<f64> = rng.random_iter().take(10_000).collect();
-    let prior = MultivariateNormalInverseGamma::new(&[0.0; 10], &DMatrix::identity(10, 10), 1.0, 1.0).unwrap();
-    criterion.bench_function("regression/10,000 rows of 10", |bencher| {
-        bencher.iter(|| LinearRegression::new(prior.clone()).observe(&predictors, &responses));
-    });
-}
-
-criterion_group!(benches, univariate, regression);
+criterion_group!(benches, univariate);
 criterion_main!(benches);

@@ -1,6 +1,5 @@
-//! The speed of the verdict, the summary and CSV files.
+//! The speed of CSV files, beside a loop over the csv crate's `serialize`.
 
-use std::hint::black_box;
 use std::path::Path;
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
@@ -22,18 +21,6 @@ fn autoregressive(len: usize, width: usize, coefficient: f64) -> Draws {
     };
     let layout = Layout::new([("x".into(), vec![width], Role::Unknown)]).unwrap();
     Draws::new(layout, (0..4).map(|_| chain()).collect()).unwrap()
-}
-
-fn diagnostics(criterion: &mut Criterion) {
-    let cases =
-        [("fast", 1000, 10, 0.1), ("slow", 10_000, 10, 0.97), ("wide", 1000, 1000, 0.5), ("long", 250_000, 2, 0.5)];
-    let mut group = criterion.benchmark_group("diagnostics");
-    for (name, len, width, coefficient) in cases {
-        let draws = autoregressive(len, width, coefficient);
-        group.sample_size(10).throughput(Throughput::Elements((draws.len() * width) as u64));
-        group.bench_function(format!("verdict/{name}"), |bencher| bencher.iter(|| black_box(&draws).verdict()));
-        group.bench_function(format!("summary/{name}"), |bencher| bencher.iter(|| black_box(&draws).summary()));
-    }
 }
 
 /// The tidy layout as a user of the csv crate would write it.
@@ -73,5 +60,5 @@ fn files(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, diagnostics, files);
+criterion_group!(benches, files);
 criterion_main!(benches);

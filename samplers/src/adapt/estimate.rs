@@ -4,7 +4,8 @@
 //! Carlson and Carpenter, arXiv 2603.18845), which is exact for a Gaussian. Without them it is the
 //! covariance. Departing from that paper, directions are found in two thirds of the draws and
 //! measured on the other third, as in Lam's NERCOME (2016). A direction that is only noise then
-//! measures as round, and the held-out draws predict what each form would cost.
+//! measures as round, and the held-out draws predict what each form would cost. Directions that are
+//! far from Gaussian are also [widened](slack).
 
 use nalgebra::DMatrix;
 
@@ -19,6 +20,8 @@ const SEARCHED_RANK: usize = 32;
 const LARGEST_SEARCH: usize = 1 << 19;
 /// How much a richer form must promise before it is believed.
 const REQUIRED_GAIN: f64 = 1.05;
+/// The sampling noise that [`slack`] ignores.
+const NOISE: f64 = 0.25;
 
 /// One chain's draws, end to end.
 pub(super) struct Sample<'a> {
@@ -42,13 +45,14 @@ struct Axis {
 impl Axis {
     /// The variance that the metric should have along it.
     fn variance(&self) -> f64 {
-        (self.position_variance / self.gradient_variance).sqrt()
+        (self.position_variance / self.gradient_variance).sqrt() * slack(self.position_variance, self.gradient_variance)
     }
+}
 
-    /// The variance of both positions and gradients once it does.
-    fn whitened(&self) -> f64 {
-        (self.position_variance * self.gradient_variance).sqrt()
-    }
+/// By how much the Fisher metric leaves a direction too wide: 1 for a Gaussian, and more as its
+/// curvature varies. Such directions mix slowest, and are few, so widening them costs little step size.
+fn slack(position_variance: f64, gradient_variance: f64) -> f64 {
+    ((position_variance * gradient_variance).sqrt() - NOISE).max(1.0)
 }
 
 /// The metric, and the least correlation of position with minus the gradient along its axes. `None`
@@ -114,7 +118,8 @@ fn bulk_variance(axes: &[Axis], remainder: Option<f64>) -> f64 {
     remainder.or(variances.get(variances.len() / 2).copied()).unwrap_or(1.0)
 }
 
-/// The diagonal metric: `(Var x / Var g)^(1/4)`, or without gradients the sd.
+/// The diagonal metric: `(Var x / Var g)^(1/4)`, or without gradients the sd. It takes up only half
+/// of the slack, in logs, as many coordinates may have some.
 fn scales(first: &Centred, second: &Centred) -> Option<Vec<f64>> {
     let positions = row_squares(&[&first.positions, &second.positions]);
     let draws = (first.positions.ncols() + second.positions.ncols()) as f64;
@@ -123,8 +128,10 @@ fn scales(first: &Centred, second: &Centred) -> Option<Vec<f64>> {
         // Where the density is linear the gradient is constant, and only the draws give a scale.
         Some((first, second)) => {
             let gradients = row_squares(&[first, second]);
-            let scale =
-                |(&x, &g): (&f64, &f64)| (x.sqrt() / g.sqrt()).sqrt().min(10.0 * sd(x).max(1.0 / sd(g).max(1e-3)));
+            let scale = |(&x, &g): (&f64, &f64)| {
+                let variance = x.sqrt() / g.sqrt() * slack(x / draws, g / draws).sqrt();
+                variance.sqrt().min(10.0 * sd(x).max(1.0 / sd(g).max(1e-3)))
+            };
             positions.iter().zip(&gradients).map(scale).collect()
         }
         None => positions.into_iter().map(sd).collect(),
@@ -149,7 +156,7 @@ fn cheapest_rank(axes: &[Axis], dimension: usize, evaluation_cost: f64) -> usize
     const NANOSECONDS_PER_COORDINATE: f64 = 3.0;
     let time = |kept: usize| {
         let spreads = axes.iter().enumerate().map(|(index, axis)| match index < kept {
-            true => (axis.whitened(), axis.whitened()),
+            true => (axis.position_variance / axis.variance(), axis.gradient_variance * axis.variance()),
             false => (axis.position_variance, axis.gradient_variance),
         });
         // Mostly noise, the largest of many variances is tempered by a high power mean.

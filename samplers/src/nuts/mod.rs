@@ -40,7 +40,7 @@ impl Default for Nuts {
 
 impl Nuts {
     /// The acceptance rate that the step size is tuned to. Higher means smaller steps and fewer
-    /// divergences. By default warm-up chooses, from 0.75 for a Gaussian to 0.9 for a posterior far
+    /// divergences. By default warm-up chooses, from 0.75 for a Gaussian to 0.85 for a posterior far
     /// from one.
     pub fn target_acceptance(self, target_acceptance: f64) -> Self {
         Self { target_acceptance: Some(target_acceptance), ..self }

@@ -16,7 +16,7 @@ const FIRST_DEPTH_LIMIT: u32 = 4;
 const SPLITS_FROM: f64 = 0.3;
 /// The linearity of the gradient, and the acceptance rate to aim at, at the two ends of a scale.
 const GAUSSIAN: (f64, f64) = (0.9, 0.75);
-const CURVED: (f64, f64) = (0.4, 0.9);
+const CURVED: (f64, f64) = (0.4, 0.85);
 /// Each retry after divergences leaves this share of the rejections that the last one aimed at.
 const REJECTIONS_PER_RETRY: f64 = 0.2;
 /// A search for a step size changes it at most this often, by a factor of 4 or 2.

@@ -14,8 +14,9 @@ use crate::draws::{Draws, LOG_DENSITY, Role, Variable};
 
 /// The E-BFMI below which Stan warns.
 const LOW_EBFMI: f64 = 0.3;
-/// Above this share of heavily split trajectories, the ESS needed rises by this factor.
-const FUNNEL_SHARE: f64 = 0.01;
+/// The ESS needed rises in step with the share of heavily split trajectories, from this share up to
+/// this factor. A run that has so far missed the neck of a funnel still has a few.
+const FUNNEL_SHARE: f64 = 0.001;
 const FUNNEL_FACTOR: f64 = 5.0;
 
 /// What draws must reach to count as converged.
@@ -89,8 +90,9 @@ impl Verdict {
             return min_ess;
         };
         let split = depths.iter().zip(&steps).filter(|&(&depth, &steps)| steps > 4.0 * depth.exp2()).count();
-        let raised = (FUNNEL_FACTOR * min_ess.min(Criteria::default().min_ess)).max(min_ess);
-        if split as f64 <= FUNNEL_SHARE * draws.len() as f64 || raised == min_ess {
+        let factor = (split as f64 / draws.len() as f64 / FUNNEL_SHARE).floor().min(FUNNEL_FACTOR);
+        let raised = factor * min_ess.min(Criteria::default().min_ess);
+        if raised <= min_ess {
             return min_ess;
         }
         self.notes.push(Note::SharpCurvature(raised));

@@ -65,7 +65,7 @@ impl<'a> Smc<'a> {
     }
 
     /// The sampler that moves the particles. By default, continuous parameters get Metropolis up to
-    /// 6 dimensions and NUTS above, and integers get Gibbs.
+    /// 6 dimensions (2 in a built model) and NUTS above, and integers get Gibbs.
     pub fn with(self, sampler: impl Into<Gibbs<'a>>) -> Self {
         Self { plan: Some(sampler.into()), ..self }
     }

@@ -21,7 +21,9 @@ impl Root {
     pub(super) fn add(&mut self, vector: &mut [f64]) {
         for (index, column) in self.0.as_mut_slice().chunks_mut(vector.len()).enumerate() {
             if vector[index] != 0.0 {
-                let length = column[index].hypot(vector[index]);
+                // `hypot` would take most of the time, and is needed only where a square leaves the range.
+                let square = column[index] * column[index] + vector[index] * vector[index];
+                let length = if square.is_normal() { square.sqrt() } else { column[index].hypot(vector[index]) };
                 let (cos, sin) = (column[index] / length, vector[index] / length);
                 for (kept, new) in column[index..].iter_mut().zip(&mut vector[index..]) {
                     (*kept, *new) = (cos * *kept + sin * *new, cos * *new - sin * *kept);

@@ -7,7 +7,7 @@ mod header;
 mod number;
 mod source;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -65,7 +65,8 @@ pub struct Groups {
 impl Groups {
     /// Numbers the distinct labels from 0.
     pub fn of(labels: &[&str]) -> Self {
-        let mut names: Vec<&str> = labels.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+        let mut names: Vec<&str> = labels.iter().copied().collect::<HashSet<_>>().into_iter().collect();
+        names.sort_unstable();
         sort_if_numeric(&mut names, |name| name);
         let positions: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
         let indices = labels.iter().map(|label| positions[label]).collect();

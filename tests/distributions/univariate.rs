@@ -236,7 +236,8 @@ fn the_tails_of_a_large_beta_binomial_are_its_summed_masses() {
             counts.map(|count| d.log_density(count.into())).fold(f64::NEG_INFINITY, Real::ln_add_exp)
         };
         for x in [0, 1, 30, 500, 1200, 1998, 1999] {
-            for (tail, sum) in [(d.log_cdf(x.into()), summed(0..=x)), (d.log_survival(x.into()), summed(x + 1..=2000))] {
+            for (tail, sum) in [(d.log_cdf(x.into()), summed(0..=x)), (d.log_survival(x.into()), summed(x + 1..=2000))]
+            {
                 assert!((tail - sum).abs() < 1e-9 * (1.0 + sum.abs()), "{d} at {x}: {tail} and {sum}");
             }
         }

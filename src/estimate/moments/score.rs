@@ -7,6 +7,7 @@ use super::{Matched, Search};
 use crate::distributions::multivariate::factor::check_finite;
 use crate::error::{Error, Result};
 use crate::math::centred_sums;
+use crate::run::sum_over_rows;
 
 /// The step of the five-point differences, in units of the data's spread. It balances rounding
 /// against truncation, and leaves room for features narrower than the spread.
@@ -62,10 +63,15 @@ impl ScoreMatching {
         let steps = points.row_iter().enumerate().map(|(index, values)| step(values.iter().copied().collect(), index));
         let steps = steps.collect::<Result<Vec<f64>>>()?;
         self.search.minimise("score matching", space, &|parameters| {
-            let mut row = vec![0.0; data.ncols()];
-            mean_loss(&points, &steps, &mut |point| {
-                self.support.constrain(point, &mut row) + log_density(parameters, &row)
-            })
+            let total = sum_over_rows(points.ncols(), |rows| {
+                let mut row = vec![0.0; data.ncols()];
+                let points = &points.as_slice()[rows.start * steps.len()..rows.end * steps.len()];
+                loss(points, &steps, |point| match self.support {
+                    Support::Real => log_density(parameters, point),
+                    support => support.constrain(point, &mut row) + log_density(parameters, &row),
+                })
+            });
+            total / points.ncols() as f64
         })
     }
 
@@ -104,10 +110,10 @@ fn step(mut values: Vec<f64>, coordinate: usize) -> Result<f64> {
     Ok(STEP * spread)
 }
 
-/// The mean over observations of `|gradient|^2 + 2 laplacian`, in units of the spreads.
-fn mean_loss(points: &DMatrix<f64>, steps: &[f64], log_density: &mut dyn FnMut(&[f64]) -> f64) -> f64 {
+/// The sum over observations of `|gradient|^2 + 2 laplacian`, in units of the spreads.
+fn loss(points: &[f64], steps: &[f64], mut log_density: impl FnMut(&[f64]) -> f64) -> f64 {
     let (mut moved, mut total) = (vec![0.0; steps.len()], 0.0);
-    for point in points.as_slice().chunks(steps.len()) {
+    for point in points.chunks(steps.len()) {
         moved.copy_from_slice(point);
         let centre = log_density(point);
         for (index, step) in steps.iter().enumerate() {
@@ -121,5 +127,5 @@ fn mean_loss(points: &DMatrix<f64>, steps: &[f64], log_density: &mut dyn FnMut(&
             total += slope * slope + 2.0 * curvature;
         }
     }
-    total / (points.ncols() as f64 * STEP * STEP)
+    total / (STEP * STEP)
 }

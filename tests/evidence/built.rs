@@ -111,3 +111,19 @@ fn a_hierarchical_model_gets_its_evidence() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn nuts_weighs_the_modes_of_a_built_model() -> Result<()> {
+    let model = Model::build(|m| {
+        let x = m.params("x", 4, Normal::new(0.0, 10.0));
+        let near = |centre: f64, weight: f64| weight.ln() - 0.5 * (x - [centre, 0.0, 0.0, 0.0]).square().sum();
+        m.add_likelihood("modes", near(-10.0, 0.3).ln_add_exp(near(10.0, 0.7)));
+    })?;
+    for seed in 1..=3 {
+        let fit = Smc::default().seed(seed).fit(&model)?;
+        let lower = fit.values("x[1]")?.iter().filter(|&&x| x < 0.0).count() as f64 / fit.len() as f64;
+        assert!((lower - 0.3).abs() < 0.03, "{lower}");
+        assert_agrees("SMC", fit.evidence(), -2.0 * 101_f64.ln() - 50.0 / 101.0, 0.1);
+    }
+    Ok(())
+}

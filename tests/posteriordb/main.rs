@@ -8,18 +8,18 @@ mod models;
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use models::Data;
-use priorwise::Sampling;
 use priorwise::diagnostics::{mcse_mean, mcse_sd, mean, sd};
 use priorwise::draws::Draws;
+use priorwise::{Closures, Metropolis, Sampling, Space, Support};
 use serde::Deserialize;
 
 /// The most combined Monte Carlo standard errors by which an estimate may miss the reference.
 const TOLERANCE: f64 = 5.3;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 struct Moments {
     mean: f64,
     sd: f64,
@@ -58,6 +58,14 @@ impl Moments {
     }
 }
 
+fn directory() -> PathBuf {
+    Path::new(&env::var_os("PRIORWISE_REFERENCE").unwrap()).join("posteriordb")
+}
+
+fn seeds() -> u64 {
+    env::var("PRIORWISE_SEEDS").map_or(1, |count| count.parse().unwrap())
+}
+
 /// Prints the worst error of the estimates, and returns it as a failure if it is too large.
 fn judge(run: &str, estimates: &[Moments], reference: &Reference) -> Option<String> {
     let errors = reference.variables.iter().zip(estimates).map(|((label, &known), it)| (label, it.error(known)));
@@ -70,8 +78,7 @@ fn judge(run: &str, estimates: &[Moments], reference: &Reference) -> Option<Stri
 #[test]
 #[ignore = "needs PRIORWISE_REFERENCE"]
 fn default_runs_converge_and_match_the_references() {
-    let directory = Path::new(&env::var_os("PRIORWISE_REFERENCE").unwrap()).join("posteriordb");
-    let seeds: u64 = env::var("PRIORWISE_SEEDS").map_or(1, |count| count.parse().unwrap());
+    let (directory, seeds) = (directory(), seeds());
     let prefix = env::var("PRIORWISE_POSTERIOR").unwrap_or_default();
     let chosen: Vec<_> = models::REFERENCED.into_iter().filter(|(name, _)| name.starts_with(&prefix)).collect();
     assert!(seeds > 0 && !chosen.is_empty(), "there is nothing to run");
@@ -99,4 +106,34 @@ fn default_runs_converge_and_match_the_references() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// The reference for this posterior had 749 divergences, and misses some of its funnel's neck. With
+/// the effects integrated out there is no funnel, so a plain random walk gives the right answer.
+#[test]
+#[ignore = "needs PRIORWISE_REFERENCE"]
+fn the_scale_of_the_poisson_mixed_model_matches_that_with_its_effects_integrated_out() {
+    let (name, build) = models::REFERENCED.into_iter().find(|(name, _)| name.starts_with("GLMM")).unwrap();
+    let data = Data::read(&directory(), name).unwrap();
+    let (years, counts) = (data.vector("year").unwrap(), data.vector("C").unwrap());
+    let log_likelihood = |x: &[f64]| {
+        let of_year = |(&year, &count): (&f64, &f64)| {
+            let log_rate = x[..4].iter().rev().fold(0.0, |sum, coefficient| sum * year + coefficient);
+            let offset = 1.0 - count.ln();
+            let log_mass = |log_rate: f64| count * (log_rate + offset) - log_rate.exp();
+            let effects = (-12..=12).map(|step| 0.5 * f64::from(step));
+            effects.map(|z| (log_mass(log_rate + x[4] * z) - 0.5 * z * z).exp()).sum::<f64>().ln()
+        };
+        years.iter().zip(counts).map(of_year).sum()
+    };
+    let space = Space::new().vector("beta", 4, Support::Real).scalar("sigma", Support::Interval(0.0, 5.0));
+    let integrated = Closures::new(space, |_| 0.0, log_likelihood);
+    let walk = Sampling::new(&integrated).with(Metropolis::default()).start(vec![4.3, 1.2, 0.1, -0.2, 0.04]);
+    let right = Moments::of(&walk.draws(25_000 * seeds() as usize).seed(1).run().unwrap(), "sigma");
+
+    let model = build(&data).unwrap();
+    let run = |seed| Moments::of(&Sampling::new(&model).seed(seed).run().unwrap(), "sigma");
+    let ours = Moments::pooled(&(1..=seeds()).map(run).collect::<Vec<_>>());
+    println!("integrated out: {right:.5?}\ndefault runs: {ours:.5?}");
+    assert!(ours.error(right) < TOLERANCE);
 }

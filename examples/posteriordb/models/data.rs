@@ -40,7 +40,7 @@ impl Data {
         positive_whole(self.number(name)?, name)
     }
 
-    pub(super) fn vector(&self, name: &str) -> Result<&[f64]> {
+    pub fn vector(&self, name: &str) -> Result<&[f64]> {
         match self.0.get(name) {
             Some(Field::Vector(values)) => Ok(values),
             _ => Err(format!("the data have no list `{name}`").into()),

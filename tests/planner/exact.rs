@@ -128,6 +128,21 @@ fn improper_conditionals_are_errors() {
 }
 
 #[test]
+fn undefined_densities_are_rejected_and_counted() {
+    let cases: [fn(&Builder) -> Expr; 2] =
+        [|m| m.param("x", Normal::new(1.0, 1.0)), |m| m.param("x", Binomial::new(3.0, 0.5))];
+    for case in cases {
+        let model = Model::build(|m| m.add_likelihood("root", -(case(m) - 0.5).sqrt())).unwrap();
+        let fit = run(&model, Gibbs::default());
+        assert!(fit.values("x").unwrap().iter().all(|&x| x >= 0.5));
+        assert!(fit.invalid_evaluations() > 1000 && fit.verdict().to_string().contains("NaN"), "{fit}");
+    }
+    for (name, example) in EXAMPLES {
+        assert_eq!(run(&example().unwrap(), Gibbs::default()).invalid_evaluations(), 0, "{name}");
+    }
+}
+
+#[test]
 fn bits_tied_by_their_parity_are_not_trapped() {
     let model = Model::build(|m| {
         let (a, b) = (m.param("a", Bernoulli::new(0.5)), m.param("b", Bernoulli::new(0.5)));

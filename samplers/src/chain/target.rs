@@ -229,6 +229,11 @@ impl<'a> Target<'a> {
         result
     }
 
+    /// Counts an [`edit`](Self::edit) that rejected NaN or plus infinity, so that the run reports it.
+    pub fn count_invalid(&mut self) {
+        self.state.counts.invalid += 1;
+    }
+
     /// [`Evaluator::hierarchical_scales`], if the block holds every parameter.
     pub(crate) fn hierarchical_scales(&self) -> Vec<usize> {
         if self.block.is_whole() { self.evaluator.hierarchical_scales() } else { Vec::new() }

@@ -27,6 +27,7 @@ impl Rule for Slices {
     fn start(&self) -> Result<Box<dyn Move + '_>> {
         Ok(Box::new(Slicing {
             rule: self,
+            met_invalid: false,
             memories: self.passes.memories(),
             log_densities: vec![0.0; self.passes.widest()],
             searches: Vec::with_capacity(self.passes.widest()),
@@ -84,12 +85,13 @@ struct Slicing<'a> {
     log_densities: Vec<f64>,
     searches: Vec<Search>,
     tuning: Tuning,
+    met_invalid: bool,
 }
 
 impl Slicing<'_> {
     fn update(&mut self, class: usize, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
-        let Self { rule: Slices { parameter, passes }, memories, log_densities, searches, tuning: (sweeps, widths) } =
-            self;
+        let Self { rule: Slices { parameter, passes }, memories, log_densities, searches, tuning, met_invalid } = self;
+        let (sweeps, widths) = tuning;
         let (support, start) = (parameter.support, parameter.unconstrained.start);
         let ((least, greatest), is_integer) = (support.bounds(), support.is_discrete());
         let log_jacobian = |u: f64| support.constrain(&[u], &mut [0.0]);
@@ -114,6 +116,7 @@ impl Slicing<'_> {
             searches.retain_mut(|search| {
                 let log_density = log_densities[search.member] + log_jacobian(x[search.offset]);
                 let is_inside = is_allowed(value(search)) && (search.level..f64::INFINITY).contains(&log_density);
+                *met_invalid |= log_density.is_nan() || log_density == f64::INFINITY;
                 let is_over = search.learn(is_inside);
                 if let Some(sweeps) = sweeps.filter(|_| is_over) {
                     widths[search.offset - start] = tuned_width(search.width, search.trial.abs(), sweeps);
@@ -133,6 +136,10 @@ impl Move for Slicing<'_> {
     fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
         self.tuning.0 = self.tuning.0.map(|sweeps| sweeps + 1.0);
         (0..self.rule.passes.stride).try_for_each(|class| self.update(class, x, weight, rng))
+    }
+
+    fn met_invalid(&mut self) -> bool {
+        std::mem::take(&mut self.met_invalid)
     }
 
     fn tuning(&mut self) -> Option<&mut Tuning> {

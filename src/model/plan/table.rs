@@ -44,12 +44,13 @@ pub(super) struct Table {
     weights: Vec<f64>,
     /// For each element, its greatest log weight, and then the sum of its weights.
     totals: Vec<f64>,
+    met_invalid: bool,
 }
 
 impl Table {
     pub fn new(level: Level, states: usize, elements: usize) -> Self {
         let weights = vec![0.0; (states * elements).next_multiple_of(LANES)];
-        Self { level, states, elements, weights, totals: vec![0.0; elements] }
+        Self { level, states, elements, weights, totals: vec![0.0; elements], met_invalid: false }
     }
 
     /// Room for the log weights of this many elements.
@@ -62,6 +63,7 @@ impl Table {
     pub fn exponentiate(&mut self, name: &str) -> Result<()> {
         let (len, totals) = (self.states * self.elements, &mut self.totals[..self.elements]);
         let defined = |log: f64| if log < f64::INFINITY { log } else { f64::NEG_INFINITY };
+        self.met_invalid |= !self.weights[..len].iter().fold(true, |all, &log| all & (log < f64::INFINITY));
         totals.fill(f64::NEG_INFINITY);
         for logs in self.weights[..len].chunks_exact(self.elements) {
             for (greatest, &log) in totals.iter_mut().zip(logs) {
@@ -157,34 +159,49 @@ impl Rule for Enumeration {
     }
 
     fn start(&self) -> Result<Box<dyn Move + '_>> {
-        let Parameter { name, support, unconstrained, .. } = &self.parameter;
-        let (least, states) = (support.bounds().0, states(&self.parameter));
-        let (elements, mut memories) = match &self.source {
+        let (Parameter { name, unconstrained, .. }, states) = (&self.parameter, states(&self.parameter));
+        let (elements, memories) = match &self.source {
             Source::Passes(passes) => (passes.widest(), passes.memories()),
             _ => (unconstrained.len(), vec![Memory::default()]),
         };
         check_fits(states * elements as f64, || format!("the {states} states of each element of `{name}`"))?;
-        let mut table = Table::new(self.level, states as usize, elements);
-        Ok(Box::new(move |x: &mut [f64], weight: f64, rng: &mut Stream| {
-            let mut draw = |table: &mut Table, x: &mut [f64], stride: usize| {
-                table.exponentiate(name)?;
-                table.draw(rng, |element, state| x[element * stride] = least + f64::from(state as u32));
-                Ok(())
-            };
-            match &self.source {
-                Source::Copies(formula) | Source::Sweep(formula) => {
-                    formula.evaluate(&mut memories[0], x, weight, table.logs(elements));
-                    draw(&mut table, &mut x[unconstrained.start..], 1)
-                }
-                Source::Passes(passes) => (0..passes.stride).try_for_each(|class| {
-                    let count = passes.offsets(class).len();
-                    for (state, logs) in table.logs(count).chunks_exact_mut(count).enumerate() {
-                        passes.offsets(class).for_each(|offset| x[offset] = least + state as f64);
-                        passes.evaluate(class, &mut memories, x, weight, logs);
-                    }
-                    draw(&mut table, &mut x[unconstrained.start + class..], passes.stride)
-                }),
+        Ok(Box::new(Enumerating { rule: self, memories, table: Table::new(self.level, states as usize, elements) }))
+    }
+}
+
+struct Enumerating<'a> {
+    rule: &'a Enumeration,
+    memories: Vec<Memory>,
+    table: Table,
+}
+
+impl Move for Enumerating<'_> {
+    fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
+        let Self { rule, memories, table } = self;
+        let Parameter { name, support, unconstrained, .. } = &rule.parameter;
+        let least = support.bounds().0;
+        let mut draw = |table: &mut Table, x: &mut [f64], stride: usize| {
+            table.exponentiate(name)?;
+            table.draw(rng, |element, state| x[element * stride] = least + f64::from(state as u32));
+            Ok(())
+        };
+        match &rule.source {
+            Source::Copies(formula) | Source::Sweep(formula) => {
+                formula.evaluate(&mut memories[0], x, weight, table.logs(unconstrained.len()));
+                draw(table, &mut x[unconstrained.start..], 1)
             }
-        }))
+            Source::Passes(passes) => (0..passes.stride).try_for_each(|class| {
+                let count = passes.offsets(class).len();
+                for (state, logs) in table.logs(count).chunks_exact_mut(count).enumerate() {
+                    passes.offsets(class).for_each(|offset| x[offset] = least + state as f64);
+                    passes.evaluate(class, memories, x, weight, logs);
+                }
+                draw(table, &mut x[unconstrained.start + class..], passes.stride)
+            }),
+        }
+    }
+
+    fn met_invalid(&mut self) -> bool {
+        std::mem::take(&mut self.table.met_invalid)
     }
 }

@@ -17,6 +17,11 @@ pub(super) trait Move: Send {
     /// Moves its own share of the unconstrained vector `x`. `weight` is the likelihood's.
     fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()>;
 
+    /// Whether it has rejected NaN or plus infinity since it was last asked.
+    fn met_invalid(&mut self) -> bool {
+        false
+    }
+
     /// What warm-up adjusts, if anything.
     fn tuning(&mut self) -> Option<&mut Tuning> {
         None
@@ -63,8 +68,12 @@ impl Kernel for Moving<'_> {
             self.0.apply(&mut point.unconstrained, weights.likelihood, rng)?;
             block.constrain(&point.unconstrained, &mut point.natural);
             block.nudge_inside(&mut point.natural);
-            Ok(Transition::EXACT)
-        })
+            Ok::<_, InferenceError>(())
+        })?;
+        if self.0.met_invalid() {
+            target.count_invalid();
+        }
+        Ok(Transition::EXACT)
     }
 
     fn save(&self) -> Result<Vec<u8>> {

@@ -72,30 +72,32 @@ impl Combination<'_> {
             }
             return;
         }
-        // The last blocks reach back over rows that are already written.
         let mut start = 0;
-        while len >= 4 * LANES && start + LANES < len {
-            self.write_blocks::<S, 4>(simd, start.min(len - 4 * LANES), result);
-            start += 4 * LANES;
-        }
         while start < len {
-            self.write_blocks::<S, 1>(simd, start.min(len - LANES), result);
-            start += LANES;
+            match (len - start).div_ceil(LANES) {
+                1 => self.write_blocks::<S, 1>(simd, len - LANES, LANES, result),
+                2 => self.write_blocks::<S, 2>(simd, start, len - start, result),
+                3 => self.write_blocks::<S, 3>(simd, start, len - start, result),
+                _ => self.write_blocks::<S, 4>(simd, start, (len - start).min(4 * LANES), result),
+            }
+            start += 4 * LANES;
         }
     }
 
+    /// Writes `len` rows from `start`. The last block reaches back over the one before it.
     #[inline(always)]
-    fn write_blocks<S: Simd, const BLOCKS: usize>(self, simd: S, start: usize, result: &mut [f64]) {
+    fn write_blocks<S: Simd, const BLOCKS: usize>(self, simd: S, start: usize, len: usize, result: &mut [f64]) {
+        let offset = |block: usize| if block + 1 < BLOCKS { block * LANES } else { len - LANES };
         let mut sums = [splat(simd, 0.0); BLOCKS];
         for k in 0..self.count {
-            let column = &self.columns[k * self.stride + start..][..BLOCKS * LANES];
+            let column = &self.columns[k * self.stride + start..][..len];
             let factor = splat(simd, self.factors[k * self.factor_stride]);
             for (block, sum) in sums.iter_mut().enumerate() {
-                *sum = load(simd, column, block * LANES).mul_add(factor, *sum);
+                *sum = load(simd, column, offset(block)).mul_add(factor, *sum);
             }
         }
         for (block, sum) in sums.into_iter().enumerate() {
-            store(sum, result, start + block * LANES);
+            store(sum, result, start + offset(block));
         }
     }
 }

@@ -81,19 +81,26 @@ fn exp_below_overflow<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 
 #[inline(always)]
 pub(crate) fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    let simd = x.simd;
-    let is_subnormal = x.simd_lt(f64::MIN_POSITIVE);
-    let bits = is_subnormal.select(x * WHOLE, x).to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
-    let bias = is_subnormal.select(splat(simd, WHOLE + 1075.0), splat(simd, WHOLE + 1023.0));
+    let (simd, is_finite) = (x.simd, x.simd_lt(f64::INFINITY));
+    let is_usual = (x.simd_ge(f64::MIN_POSITIVE) & is_finite).all_true();
+    let (mut scaled, mut bias) = (x, splat(simd, WHOLE + 1023.0));
+    if !is_usual {
+        let is_subnormal = x.simd_lt(f64::MIN_POSITIVE);
+        (scaled, bias) = (is_subnormal.select(x * WHOLE, x), is_subnormal.select(bias + 52.0, bias));
+    }
+    let bits = scaled.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let exponent = Lanes::from_bits((bits >> 52u32) | WHOLE.to_bits()) - bias;
     let f = Lanes::from_bits((bits & ((1u64 << 52) - 1)) + FRAC_1_SQRT_2.to_bits()) - 1.0;
     let s = f / (f + 2.0);
     let square = s * s;
     let correction = s.mul_add(square.mul_sub(polynomial(square, LN_SERIES), f), exponent * LN_2_PARTS[1]);
     let log = exponent.mul_add(LN_2_PARTS[0], f + correction);
+    if is_usual {
+        return log;
+    }
     let unusual =
         x.simd_eq(0.0).select(splat(simd, f64::NEG_INFINITY), x.simd_lt(0.0).select(splat(simd, f64::NAN), x));
-    (x.simd_gt(0.0) & x.simd_lt(f64::INFINITY)).select(log, unusual)
+    (x.simd_gt(0.0) & is_finite).select(log, unusual)
 }
 
 #[inline(always)]

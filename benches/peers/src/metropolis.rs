@@ -15,7 +15,8 @@ use rayon::ThreadPoolBuilder;
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const CHAINS: usize = 4;
-const SEEDS: u64 = 5;
+/// The first few runs of a new pool can be much slower than the rest, and would decide a median of five.
+const SEEDS: u64 = 15;
 
 /// A Gaussian with unit variances, whose coordinates `i` and `j` have correlation `correlation^|i - j|`.
 #[derive(Clone, Copy)]

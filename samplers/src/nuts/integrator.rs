@@ -125,7 +125,7 @@ impl<S: Simd> Integrator<'_, '_, S> {
         error(reached) <= TOLERANCE
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn leapfrog(&mut self, from: &Phase, Phase { place, momentum, force }: &mut Phase, step: f64) {
         let simd = self.simd;
         self.leapfrogs += 1;

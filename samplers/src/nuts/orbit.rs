@@ -34,7 +34,7 @@ impl Stretch {
     ///
     /// Beside the whole, each half is tested with the nearest point of the other. Without that, a
     /// Gaussian's trajectory can come full circle unseen.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn join<S: Simd>(&mut self, simd: S, earlier: &mut Self) -> bool {
         let mut products = [f64x8::splat(simd, 0.0); 6];
         let lanes = self.sum.lanes().len();
@@ -103,7 +103,7 @@ pub(super) struct Hamiltonian<'a, 'target, S> {
 
 impl<'a, 'target, S: Simd> Hamiltonian<'a, 'target, S> {
     /// A trajectory of one point: the chain's position with a fresh momentum.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub fn start(
         integrator: Integrator<'a, 'target, S>,
         frames: &'a mut Frames,

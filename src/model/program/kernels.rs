@@ -43,6 +43,18 @@ impl<S: Simd> Source<'_, S> {
     }
 }
 
+/// Gives `$work` a stack frame of its own in an unoptimised build, where one frame for all kernels
+/// would overflow a thread's stack.
+macro_rules! apart {
+    ($work:expr) => {{
+        #[cfg(unoptimised)]
+        let result = (|| $work)();
+        #[cfg(not(unoptimised))]
+        let result = $work;
+        result
+    }};
+}
+
 /// Writes `$value` for each block of the named sources: all of them singly, or in groups first.
 macro_rules! write_blocks {
     ($blocks:expr, $first:expr, |$($name:ident),*| $value:expr) => {
@@ -122,7 +134,7 @@ impl<'a, S: Simd> Tile<'a, S> {
         Source { blocks: values[..self.padded].as_chunks().0, repeated: splat(self.simd, 0.0) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn dot(self, a: &[f64], b: &[f64]) -> f64 {
         let (simd, last) = (self.simd, self.padded / LANES - 1);
         let (a, b) = (self.vector(a).blocks, self.vector(b).blocks);
@@ -146,7 +158,7 @@ impl<'a, S: Simd> Tile<'a, S> {
     }
 
     /// The dot products of `values` with [`GROUP`] columns, which then share its loads.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn dots(self, columns: &[f64], stride: usize, values: &[f64]) -> [f64; GROUP] {
         let (simd, last) = (self.simd, self.padded / LANES - 1);
         let (values, is_inside) = (self.vector(values).blocks, first_lanes(simd, self.len - last * LANES));
@@ -171,7 +183,7 @@ impl<'a, S: Simd> Tile<'a, S> {
 
     /// A sum of logarithms, as the logarithm of a product wherever that is as accurate. With
     /// `IS_SHIFTED` the terms are `ln(1 + x)`, and the product is kept less 1 for the sake of small `x`.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn sum_of_logs<const IS_SHIFTED: bool>(self, values: &[f64]) -> f64 {
         let (x, simd, neutral) = (self.vector(values), self.simd, f64::from(!IS_SHIFTED));
         // No part of a product of one lane's 32 factors of this size can leave the normal numbers.
@@ -243,20 +255,24 @@ fn execute<S: Simd>(tile: Tile<'_, S>, instruction: &Instruction, target: &mut [
         };
     }
     macro_rules! map {
-        ($($first:literal,)? |$($name:ident),*| $value:expr) => {{
-            sources!($($name),*);
-            write_blocks!(target[..tile.padded].as_chunks_mut::<LANES>().0, $($first,)? |$($name),*| $value)
-        }};
+        ($($first:literal,)? |$($name:ident),*| $value:expr) => {
+            apart!({
+                sources!($($name),*);
+                write_blocks!(target[..tile.padded].as_chunks_mut::<LANES>().0, $($first,)? |$($name),*| $value)
+            })
+        };
     }
     // For dear functions, where groups would only add to the build time.
     macro_rules! singly {
         (|$($name:ident),*| $value:expr) => { map!(0, |$($name),*| $value) };
     }
     macro_rules! sum {
-        (|$($name:ident),*| $value:expr) => {{
-            sources!($($name),*);
-            fold!(tile, 0.0, |total, $($name),*| total + $value, |left, right| left + right).reduce_sum()
-        }};
+        (|$($name:ident),*| $value:expr) => {
+            apart!({
+                sources!($($name),*);
+                fold!(tile, 0.0, |total, $($name),*| total + $value, |left, right| left + right).reduce_sum()
+            })
+        };
     }
     let add = |total: &mut f64, part: f64| *total = if is_first { part } else { *total + part };
     match &instruction.kernel {

@@ -37,7 +37,7 @@ impl Pattern {
     }
 
     /// Fills `tile` with the `len` rows from `start`. Both slices have a spare block.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn gather<S: Simd>(&self, simd: S, source: &[f64], start: usize, len: usize, tile: &mut [f64]) {
         match self {
             Self::List(list) => gather_list(source, &list[start..start + len], tile),
@@ -61,7 +61,7 @@ impl Pattern {
     }
 
     /// Adds `tile`, which holds the `len` rows from `start`, to `totals`.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn scatter<S: Simd>(&self, simd: S, tile: &[f64], start: usize, len: usize, totals: &mut [f64]) {
         let runs = match self {
             Self::List(list) => return scatter_list(tile, &list[start..start + len], totals),

@@ -85,7 +85,7 @@ impl Combination<'_> {
     }
 
     /// Writes `len` rows from `start`. The last block reaches back over the one before it.
-    #[inline(always)]
+    #[cfg_attr(not(unoptimised), inline(always))]
     fn write_blocks<S: Simd, const BLOCKS: usize>(self, simd: S, start: usize, len: usize, result: &mut [f64]) {
         let offset = |block: usize| if block + 1 < BLOCKS { block * LANES } else { len - LANES };
         let mut sums = [splat(simd, 0.0); BLOCKS];

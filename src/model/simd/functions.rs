@@ -66,7 +66,7 @@ pub(crate) fn tail<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     exp_below_overflow(-x.abs())
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 fn exp_below_overflow<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     const SHIFT: f64 = WHOLE + 2046.0;
     let x = x.simd_lt(-746.0).select(splat(x.simd, -746.0), x);
@@ -79,7 +79,7 @@ fn exp_below_overflow<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     near_one * Lanes::from_bits(half) * Lanes::from_bits((shifted.to_bits() << 52u32) - half)
 }
 
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let (simd, is_finite) = (x.simd, x.simd_lt(f64::INFINITY));
     let is_usual = (x.simd_ge(f64::MIN_POSITIVE) & is_finite).all_true();

@@ -108,7 +108,7 @@ pub(crate) fn ln_beta<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
 }
 
 /// The derivative of [`ln_beta`] by `a`, which is `digamma(a) - digamma(a + b)`.
-#[inline(always)]
+#[cfg_attr(not(unoptimised), inline(always))]
 pub(crate) fn ln_beta_slope<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
     let (z, sum) = (Raised::new(a, a), Raised::new(a + b, a));
     let slope = (sum.shortfall() - z.shortfall()) + (sum.reciprocals - z.reciprocals) - ln_1p(b / z.value);

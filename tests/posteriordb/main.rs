@@ -1,6 +1,7 @@
 //! Default runs on twelve posteriors of posteriordb against its reference answers.
 //!
 //! `PRIORWISE_SEEDS=20` runs seeds 1 to 20, and `PRIORWISE_POSTERIOR=garch` only the names that start so.
+//! Pooled over many seeds, GLMM_Poisson fails because its reference is biased: see the last test.
 
 #[expect(dead_code, reason = "the further posteriors have no reference")]
 #[path = "../../examples/posteriordb/models/mod.rs"]

@@ -11,7 +11,6 @@ use crate::error::{Error, Result};
 
 /// The most draws from a whole mixture that are tried for one within its bounds.
 const REJECTION_TRIES: usize = 1_000_000;
-const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 /// Where the value of an argument lies in a buffer.
 #[derive(Clone, Copy)]
@@ -85,16 +84,8 @@ impl Law<Slot> {
             Rank::Whole => shape,
         };
         let mut one = vec![0.0; shape.len()];
-        let mut parameters = Vec::new();
         for index in 0..events {
-            let (law, event) = (choose(index, rng)?, Event { values, index, shape });
-            // Long outcomes are nearly always of a plain family, and are spared an allocation for each element.
-            if let Kind::Family(family) = &law.kind {
-                law.read_parameters(event, &mut parameters);
-                value[index] = (family.draw)(&parameters, UNBOUNDED, rng)?;
-                continue;
-            }
-            law.draw_event(event, rng, &mut one)?;
+            choose(index, rng)?.draw_event(Event { values, index, shape }, rng, &mut one)?;
             value[index..].iter_mut().step_by(events).zip(&one).for_each(|(value, drawn)| *value = *drawn);
         }
         Ok(())
@@ -104,7 +95,7 @@ impl Law<Slot> {
         let (number, row) = (|index| event.number(self.argument(index)), |index| event.row(self.argument(index)));
         let matrix = |index| event.matrix(self.argument(index));
         match self.kind {
-            Kind::Family(_) => value[0] = self.draw_between(UNBOUNDED, event, rng)?,
+            Kind::Family(_) => value[0] = self.draw_between([f64::NEG_INFINITY, f64::INFINITY], event, rng)?,
             Kind::Truncated => value[0] = self.parts[0].draw_between([number(0), number(1)], event, rng)?,
             Kind::Flat => return Err(Error::invalid("Flat is improper, so it has no draws")),
             Kind::PointMass => value[0] = number(0),
@@ -144,16 +135,9 @@ impl Law<Slot> {
         Ok(())
     }
 
-    fn read_parameters(&self, event: Event, parameters: &mut Vec<f64>) {
-        parameters.clear();
-        parameters.extend(self.arguments.iter().map(|argument| event.number(argument.value)));
-    }
-
     fn draw_between(&self, [lower, upper]: [f64; 2], event: Event, rng: &mut Stream) -> Result<f64> {
         if let Kind::Family(family) = &self.kind {
-            let mut parameters = Vec::new();
-            self.read_parameters(event, &mut parameters);
-            return (family.draw)(&parameters, [lower, upper], rng);
+            return (family.draw)(&|index| event.number(self.argument(index)), [lower, upper], rng);
         }
         let mut value = [0.0];
         for _ in 0..REJECTION_TRIES {

@@ -23,8 +23,11 @@ pub(in crate::model) struct Formulas {
     pub(super) objection: fn(&[f64]) -> Option<&'static str>,
     pub(super) numeric_log_density: fn(f64, &[f64]) -> f64,
     /// One value between the two bounds.
-    pub(super) draw: fn(&[f64], [f64; 2], &mut Stream) -> Result<f64>,
+    pub(super) draw: fn(Parameters<'_>, [f64; 2], &mut Stream) -> Result<f64>,
 }
+
+/// Gives each parameter by its position, so that a draw needs no allocation.
+type Parameters<'a> = &'a dyn Fn(usize) -> f64;
 
 impl Formulas {
     fn of<F: Family<N> + 'static, const N: usize>() -> Self {
@@ -45,7 +48,7 @@ impl Formulas {
             objection: |parameters| F::objection(all(parameters)),
             numeric_log_density: |x, parameters| F::log_density(x, all(parameters)),
             draw: |parameters, [lower, upper], rng| {
-                let whole = Univariate::<F, N>::from_parameters(all(parameters))?;
+                let whole = Univariate::<F, N>::from_parameters(array::from_fn(parameters))?;
                 let is_whole = lower == f64::NEG_INFINITY && upper == f64::INFINITY;
                 Ok(if is_whole { whole.draw(rng) } else { whole.truncated(lower, upper)?.draw(rng) })
             },

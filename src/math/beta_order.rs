@@ -4,6 +4,7 @@
 //! log-concave, so the trapezoid rule converges exponentially (Trefethen and Weideman, 2014).
 
 use super::Real;
+use super::incomplete::Tail;
 
 /// The logits of two `f64` shapes' ratios differ by less than this.
 const REACH: f64 = 3000.0;
@@ -18,9 +19,11 @@ const MOST_POINTS: u32 = 4000;
 /// `[ln P(A < B), ln P(A > B)]` for independent beta variables with these shapes.
 pub(crate) fn log_beta_order(first: [f64; 2], second: [f64; 2]) -> [f64; 2] {
     let mean_logit = |[a, b]: [f64; 2]| a.digamma() - b.digamma();
-    let is_likely = mean_logit(first) < mean_logit(second);
-    let unlikely = if is_likely { log_below(second, first) } else { log_below(first, second) }.min(0.0);
-    if is_likely { [unlikely.ln_1m_exp(), unlikely] } else { [unlikely, unlikely.ln_1m_exp()] }
+    let smaller: Tail<0> = match mean_logit(first) < mean_logit(second) {
+        true => Tail::Upper(log_below(second, first).into()),
+        false => Tail::Lower(log_below(first, second).into()),
+    };
+    [smaller.lower().value, smaller.upper().value]
 }
 
 /// The narrower variable gives the density, so that the CDF is smooth on the grid.

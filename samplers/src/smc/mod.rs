@@ -33,8 +33,10 @@ const MOST_STAGES: usize = 10_000;
 const COLDEST: f64 = 1e-300;
 /// The rounds of moves that spread heaped particles over the prior.
 const SPREADING_ROUNDS: usize = 3;
-/// Up to these dimensions a random walk is cheaper than gradients: by differences, and compiled.
-const WALKED_DIMENSIONS: [usize; 2] = [6, 2];
+/// Up to this dimension a random walk is cheaper than gradients by differences.
+const WALKED_DIMENSION: usize = 6;
+/// The same for compiled gradients.
+const WALKED_IF_COMPILED: usize = 2;
 
 /// How particles get from one temperature to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,12 +74,13 @@ pub struct Population<'a> {
 /// The moves that suit a model: joint ones for its continuous parameters, and Gibbs for the rest.
 pub fn default_moves<'a>(model: &dyn LogDensity) -> Gibbs<'a> {
     let space = model.space();
-    let is_compiled = model.evaluator().and_then(|evaluator| evaluator.gradient_cost()).is_some();
-    let walked = WALKED_DIMENSIONS[usize::from(is_compiled)];
+    // Asking compiles the gradient, so it comes last.
+    let is_compiled = || model.evaluator().and_then(|evaluator| evaluator.gradient_cost()).is_some();
+    let walks = |dimension| dimension <= WALKED_IF_COMPILED || (dimension <= WALKED_DIMENSION && !is_compiled());
     let is_continuous = |&index: &usize| !space.parameters()[index].support.is_discrete();
     match Block::of(&space, (0..space.parameters().len()).filter(is_continuous)) {
         block if block.dimension() == 0 => Gibbs::default(),
-        block if block.dimension() <= walked => Gibbs::default().update(block, Metropolis::default()),
+        block if walks(block.dimension()) => Gibbs::default().update(block, Metropolis::default()),
         block => Gibbs::default().update(block, Nuts::default()),
     }
 }

@@ -81,11 +81,12 @@ fn report_writes_the_page_and_never_replaces_the_draws() {
         let output = command(options, &file).current_dir(scratch.path("")).output().unwrap();
         (output.status.code().unwrap(), std::fs::read_to_string(scratch.path("page.html")).unwrap())
     };
-    assert_eq!(report("report --out page.html"), (0, priorwise::report::Report::from(&draws).html().unwrap()));
-    assert!(report("report --out page.html").1.contains("Trace of good"));
+    let whole = report("report --out page.html");
+    assert_eq!(whole, (0, priorwise::report::Report::from(&draws).html().unwrap()));
+    assert!(whole.1.contains("Trace of good"));
     let (_, page) = report("report -o page.html -v slow --min-ess 1 --max-rhat 9 --title R&D");
     assert_mentions(&page, &["Converged", "<h1>R&amp;D</h1>", "Trace of slow"]);
-    assert!(!page.contains("Trace of good"));
+    assert!(!page.replace("In a good run", "").contains("good"));
     for faulty in ["report -o page.html -v other", "report -o draws.csv", "report -o absent/page.html", "report"] {
         assert_eq!(report(faulty), (2, page.clone()), "{faulty}");
     }

@@ -1,6 +1,6 @@
 //! Each public feature with its default settings, on a small and a large input, as Markdown tables.
 //!
-//! Some take a minute, too long for criterion's ten samples. Arguments choose rows by parts of their names.
+//! Some take many seconds, too long for criterion's ten samples. Arguments choose rows by parts of their names.
 
 mod data;
 mod graphical;

@@ -75,11 +75,11 @@ pub(super) fn decide(verdict: &Verdict, settings: &Settings, effort: &Effort) ->
     if is_unsettled && settings.may_lengthen_warmup && affordable_growth > 2.0 * MOST_GROWTH {
         return Next::Restart(Warmup { iterations: longer, ..warmup });
     }
-    let needed_ess = verdict.problems().iter().fold(0.0, |needed, problem| match problem {
-        Problem::LowEss { limit, .. } => *limit,
-        _ => needed,
+    let missed_ess = verdict.problems().iter().find_map(|problem| match problem {
+        Problem::LowEss { limit, .. } => Some(*limit),
+        _ => None,
     });
-    let needed_growth = verdict.least_ess().map_or(MOST_GROWTH, |ess| 1.3 * needed_ess / ess);
+    let needed_growth = verdict.least_ess().map_or(MOST_GROWTH, |ess| 1.3 * missed_ess.unwrap_or(0.0) / ess);
     let growth = needed_growth.clamp(LEAST_GROWTH, MOST_GROWTH).min(affordable_growth);
     Next::Extend((transitions as f64 * growth) as usize + 1)
 }

@@ -126,7 +126,7 @@ impl Primitive for LogSimplex {
 
     fn forward(&self, u: Arguments<'_>, logs: &mut [f64], _: &mut [f64]) -> Checked<()> {
         let (parts, rests) = u[0].split_at(u[0].len() / 2);
-        self.0.join(|coordinate| (parts[coordinate], rests[coordinate]), logs);
+        self.0.join(|_| |coordinate: usize| (parts[coordinate], rests[coordinate]), logs);
         Ok(())
     }
 

@@ -13,14 +13,15 @@ use priorwise_samplers::warmup::{Context, Findings, Goal, Schedule};
 use rayon::prelude::*;
 
 use super::fit::{Ending, Fit, RunDiagnostics};
+use super::held::{FEWEST_DRAWS, most_draws};
 use super::launch::{launch, schedules};
 use super::pace::Pace;
 use super::pages::reserve;
 use super::progress::Progress;
 use super::settings::Settings;
 use super::sink::{RowFormat, Sink};
-use super::state::{RunState, most_held};
-use super::stopping::{FIRST_TEST, Next, decide, most_draws};
+use super::state::RunState;
+use super::stopping::{FIRST_TEST, Next, decide};
 use super::store::{Resumed, Snapshot, Store};
 use crate::diagnostics::Problem;
 use crate::draws::Draws;
@@ -52,7 +53,7 @@ impl<'a> Driver<'a> {
         resumed: Option<Resumed>,
     ) -> Result<Self> {
         let most_held =
-            (store.is_some() && settings.draws.is_some()).then(|| most_held(settings, format.layout.width()));
+            (store.is_some() && settings.draws.is_some()).then(|| most_draws(settings, format.layout.width()));
         let fresh = RunState::new(settings, format.layout.width());
         format.check_fits(settings.chains, (fresh.goal / fresh.thin).min(most_held.unwrap_or(usize::MAX)))?;
         let (saved, sinks) = resumed.map(|resumed| (resumed.checkpoint, resumed.sinks)).unzip();
@@ -210,8 +211,8 @@ impl<'a> Driver<'a> {
         while goal / self.state.thin > most || self.format.check_fits(chains, goal / self.state.thin).is_err() {
             self.halve();
         }
-        // Fewer draws than at the first test would fail by chance.
-        self.state.goal = goal.next_multiple_of(self.state.thin).max(FIRST_TEST / 2 * self.state.thin);
+
+        self.state.goal = goal.next_multiple_of(self.state.thin).max(FEWEST_DRAWS * self.state.thin);
         self.on_disk(|store, snapshot| store.promise(snapshot.state))
     }
 
@@ -263,7 +264,7 @@ impl<'a> Driver<'a> {
                 .sweep
                 .model()
                 .compiled()
-                .map(|model| self.sweep.structure().map_or_else(|| model.centred_effects(), |_| Vec::new())),
+                .map(|model| if self.sweep.is_charted() { Vec::new() } else { model.centred_effects() }),
         };
         let rows = self.sinks.iter_mut().map(|sink| std::mem::take(&mut sink.rows)).collect();
         Ok(Fit {

@@ -11,6 +11,7 @@ mod state;
 
 mod fit;
 mod folder;
+mod held;
 mod launch;
 #[cfg(feature = "mpi")]
 pub mod mpi;

@@ -2,11 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::held::most_draws;
 use super::settings::Settings;
-use super::stopping::{FIRST_TEST, most_draws};
-
-/// The values that a streamed run of fixed length holds in memory: 32 MiB.
-const HELD_VALUES: usize = 1 << 22;
+use super::stopping::FIRST_TEST;
 
 /// The progress of a run, which all its chains share. It is part of a checkpoint's record.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -38,9 +36,4 @@ impl RunState {
         let is_wide = settings.draws.is_none() && most_draws(settings, width) < FIRST_TEST;
         Self { warmup: settings.warmup, goal, thin: if is_wide { 2 * thin } else { thin }, ..Self::default() }
     }
-}
-
-/// The most draws of each chain that a streamed run of fixed length holds, given the width of a row.
-pub(super) fn most_held(settings: &Settings, width: usize) -> usize {
-    (HELD_VALUES / settings.all_chains / width).max(FIRST_TEST)
 }

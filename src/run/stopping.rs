@@ -11,8 +11,7 @@ use crate::diagnostics::Problem;
 /// The draws of each chain before the first test. Fewer would let a chain pass that has not yet met
 /// the difficult part of its posterior.
 pub(super) const FIRST_TEST: usize = 1000;
-/// The numbers that the draws of all chains may hold: 2 GiB.
-const MOST_VALUES: usize = 1 << 28;
+
 /// How often divergences lead to a new warm-up with smaller steps.
 const MOST_RETRIES: u32 = 3;
 /// Each test comes at least this much later than the last, so that luck gets few chances to pass.
@@ -28,15 +27,6 @@ const STALL: (usize, f64) = (16, 0.75);
 
 pub(super) fn default_budget(blocks: usize, warmup: usize) -> u64 {
     (warmup as u64).saturating_mul(20).saturating_add(20_000_000 + 200_000 * blocks as u64)
-}
-
-/// The most draws of each chain that are held before they are thinned, given the width of a row. Wide rows get
-/// fewer, but enough for the criteria to be met.
-pub(super) fn most_draws(settings: &Settings, width: usize) -> usize {
-    let needed = (5.0 * settings.criteria.min_ess / settings.chains as f64) as usize;
-    let affordable = MOST_VALUES / settings.all_chains / width;
-    let affordable = if affordable < FIRST_TEST { FIRST_TEST / 2 } else { affordable };
-    (4 * FIRST_TEST).max(2 * needed).min(affordable.max(needed))
 }
 
 #[derive(Debug, PartialEq)]

@@ -17,9 +17,10 @@ use rayon::prelude::*;
 
 use super::checkpoint::{ChainRecord, Checkpoint, Engine, Identity, Record, describe, mismatch};
 use super::folder::Folder;
+use super::held::most_draws;
 use super::settings::Settings;
 use super::sink::{RowFormat, Sink};
-use super::state::{RunState, most_held};
+use super::state::RunState;
 use crate::draws::{Extent, GrowingFile, Heading, Layout, RowWriter};
 use crate::error::Result;
 
@@ -130,7 +131,7 @@ impl<'a> Store<'a> {
             return Err(mismatch(path, how));
         }
         if let Some(draws) = settings.draws {
-            let step = made / (most_held(settings, self.layout.width()) + 1) + 1;
+            let step = made / (most_draws(settings, self.layout.width()) + 1) + 1;
             (state.goal, state.thin) = (draws * settings.thin, step.next_power_of_two() * settings.thin);
         }
         let read =

@@ -102,7 +102,8 @@ pub const CASES: &[Case] = &[
         gaussian(m, effects + Expr::from_columns([x, 2.0 * x, 0.0 * x + 1.0]).matmul(unit(m, "b", 3)));
     }),
     ("a sum of squares", "level integrated out", |m| {
-        let (level, tau) = (m.params("level", ROWS, Flat::new()), scale(m, "tau"));
+        // A scale near 0 would make a funnel, in which plain NUTS is no reference.
+        let (level, tau) = (m.params("level", ROWS, Flat::new()), m.param("tau", LogNormal::new(-1.0, 0.3)));
         let steps = level.slice(1..) - level.slice(..ROWS - 1);
         m.add_prior("walk", -0.5 * steps.dot(steps) / tau.square() - tau.ln() * (ROWS - 1));
         gaussian(m, level);

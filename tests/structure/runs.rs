@@ -34,6 +34,42 @@ fn each_form_has_the_posterior_of_plain_nuts() {
     }
 }
 
+/// The data are noise, so the log of the walk's scale has a long left tail.
+#[test]
+fn independence_proposals_match_quadrature_in_a_skewed_marginal() -> Result<()> {
+    let model = Model::build(|m| {
+        let tau = m.param("tau", HalfNormal::new(1.0));
+        let level = (tau * m.params("z", ROWS, Normal::new(0.0, 1.0))).cumulative_sum();
+        m.observe("y", Normal::new(level, m.param("sigma", LogNormal::new(-0.5, 0.3))), numbers(ROWS, 1));
+    })?;
+    let (marginal, mut moments) = (model.marginal(["z"])?, [0.0; 3]);
+    for (u, v) in (0..200).flat_map(|i| (0..40).map(move |j| (0.1 * f64::from(i) - 19.0, 0.05 * f64::from(j) - 1.4))) {
+        let weight = (marginal.log_density(&[u.exp(), v.exp()]) + u + v).exp();
+        moments.iter_mut().zip(0..).for_each(|(sum, power)| *sum += weight * u.powi(power));
+    }
+    let fit = Sampling::new(&model).seed(1).draws(20_000).run()?;
+    assert!(fit.quantile("n_leapfrog__", 0.8)? == 0.0 && fit.trajectories().trajectories > 8000);
+    for power in [1, 2] {
+        let values = fit.element("tau")?.map(|tau| tau.ln().powi(power as i32));
+        assert!((values.mean() - moments[power] / moments[0]).abs() < 4.5 * mcse_mean(&values).unwrap());
+    }
+    Ok(())
+}
+
+#[test]
+fn static_trajectories_have_the_posterior_of_plain_nuts() -> Result<()> {
+    let model = Model::build(|m| {
+        let effects = m.params("u", 20, Normal::new(0.0, m.param("tau", LogNormal::new(0.0, 0.3))));
+        m.observe("y", PoissonLog::new(effects), (0..20).map(|row| row * row % 7).collect::<Vec<usize>>());
+        m.record("squares", effects.square());
+    })?;
+    let fit = Sampling::new(&model).seed(1).draws(5000).run()?;
+    let is_even = |steps: &&f64| *steps % 2.0 == 0.0 && **steps > 0.0;
+    assert!(fit.values("n_leapfrog__")?.iter().filter(is_even).count() > 2000);
+    assert_agree(&fit, &plain(&model), "counts");
+    Ok(())
+}
+
 fn assert_passes(experiment: &Experiment<'_>) -> Result<()> {
     for outcome in [
         Geweke::default().chains(100).seed(1).run(experiment)?,

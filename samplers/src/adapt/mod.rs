@@ -5,12 +5,14 @@
 
 mod estimate;
 mod metric;
+mod proposal;
 mod step;
 mod subspace;
 mod window;
 
 pub(crate) use metric::Metric;
 pub use metric::MetricForm;
+pub(crate) use proposal::SplitT;
 pub(crate) use step::StepTuner;
 pub use window::{Adaptation, Window};
 pub(crate) use window::{pool_windows, wide_gap};

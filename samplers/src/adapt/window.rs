@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{History, estimate};
-use super::{Metric, MetricForm};
+use super::{Metric, MetricForm, SplitT};
 use crate::mechanism::{Mechanism, Mechanisms};
 
 /// The most numbers of each kind that a window holds, so that memory stays linear in the dimension.
@@ -29,6 +30,8 @@ pub struct Window {
     pub(crate) step: f64,
     /// The last metric that pooling gave.
     pub(crate) metric: Option<Arc<Metric>>,
+    /// For a kernel that wants an independence proposal: the sum of the acceptance probabilities of its trials, and their count.
+    pub(crate) proposals: Option<(f64, usize)>,
 }
 
 /// The new metric or step size for one chain's kernel, at the end of a window.
@@ -39,6 +42,9 @@ pub struct Adaptation {
     pub(crate) linearity: f64,
     /// The step size to keep, once warm-up is over.
     pub(crate) step: Option<f64>,
+    pub(crate) proposal: Option<Arc<SplitT>>,
+    /// The mean acceptance probability of the trials of such proposals, once warm-up is over.
+    pub(crate) proposal_acceptance: Option<f64>,
 }
 
 impl Window {
@@ -59,6 +65,7 @@ impl Window {
             gradients: Vec::new(),
             log_densities: Vec::new(),
             step: 1.0,
+            proposals: None,
         }
     }
 
@@ -122,9 +129,16 @@ pub(crate) fn pool_windows(windows: &mut [&mut Window], is_last: bool) -> Vec<Ad
 }
 
 fn adaptation(windows: &[&Window], is_last: bool) -> Adaptation {
+    let proposal = windows.first().filter(|first| first.proposals.is_some()).and_then(|first| {
+        let positions: Vec<f64> = windows.iter().flat_map(|window| &window.positions).copied().collect();
+        SplitT::fit(DMatrix::from_vec(first.dimension, positions.len() / first.dimension, positions)).map(Arc::new)
+    });
+    let with_proposal = Adaptation { proposal, ..Adaptation::default() };
     if is_last {
+        let trials = windows.iter().filter_map(|window| window.proposals).reduce(|a, b| (a.0 + b.0, a.1 + b.1));
+        let proposal_acceptance = trials.filter(|it| it.1 > 0).map(|(sum, count)| sum / count as f64);
         let mean_log_step = windows.iter().map(|window| window.step.ln()).sum::<f64>() / windows.len() as f64;
-        return Adaptation { step: Some(mean_log_step.exp()), ..Adaptation::default() };
+        return Adaptation { step: Some(mean_log_step.exp()), proposal_acceptance, ..with_proposal };
     }
     let samples: Vec<History> =
         windows.iter().filter(|window| window.len() >= FEWEST_DRAWS).map(|window| window.sample()).collect();
@@ -137,7 +151,8 @@ fn adaptation(windows: &[&Window], is_last: bool) -> Adaptation {
             first.mechanisms.has(Mechanism::Widening),
         )
     });
-    found
-        .map(|(metric, linearity)| Adaptation { metric: Some(Arc::new(metric)), linearity, step: None })
-        .unwrap_or_default()
+    match found {
+        Some((metric, linearity)) => Adaptation { metric: Some(Arc::new(metric)), linearity, ..with_proposal },
+        None => with_proposal,
+    }
 }

@@ -279,7 +279,7 @@ impl<'a> Chain<'a> {
 
     /// Compares a built model's programs with the model as written, where the chain stands.
     pub fn verify(&mut self) -> Result<()> {
-        match self.sweep.model().compiled().filter(|_| self.sweep.structure().is_some()) {
+        match self.sweep.model().compiled().filter(|_| self.sweep.is_charted()) {
             Some(model) => {
                 self.log_density().and_then(|claimed| model.verify(&self.point().unconstrained, Some(claimed)))
             }

@@ -29,7 +29,7 @@ impl Tally {
     #[inline]
     pub(super) fn add(&mut self, trajectory: &Trajectory) {
         let Trajectory { leapfrogs, splits, split_leapfrogs, termination, .. } = *trajectory;
-        self.trajectories += 1;
+        self.trajectories += u64::from(leapfrogs > 0);
         self.divergent += u64::from(termination == Termination::Divergence);
         self.at_max_depth += u64::from(termination == Termination::MaxDepth);
         self.irreversible += u64::from(termination == Termination::Irreversible);

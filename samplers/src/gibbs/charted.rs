@@ -1,4 +1,4 @@
-//! One update of a sweep: map a block to a `Chart`'s coordinates, take a NUTS transition there, and map back.
+//! One update of a sweep: map a block to a `Chart`'s coordinates, take a transition there, and map back.
 
 use std::sync::Arc;
 
@@ -7,7 +7,8 @@ use crate::density::chart::{Chart, ChartView};
 use crate::error::Result;
 use crate::evaluator::{Point, Weights};
 use crate::kernel::{Kernel, Sampler, Stage, Transition, Tuner, Update, Warmup};
-use crate::nuts::Nuts;
+
+use crate::nuts::NearGaussian;
 use crate::random::Stream;
 use crate::space::{Block, Space};
 use crate::target::{State, Target};
@@ -16,13 +17,12 @@ pub(super) struct Charted {
     chart: Arc<dyn Chart>,
     space: Space,
     whole: Block,
-    nuts: Nuts,
 }
 
 impl Charted {
     pub fn update<'a>(chart: Arc<dyn Chart>) -> Update<'a> {
         let (space, block) = (chart.space(), chart.block().clone());
-        Update::new(block, Self { whole: Block::whole(&space), space, chart, nuts: Nuts::default() })
+        Update::new(block, Self { whole: Block::whole(&space), space, chart })
     }
 }
 
@@ -32,7 +32,7 @@ impl Sampler for Charted {
         let mut inside = Inside { sampler: self, view: self.chart.view(), state };
         let stage = match self.space.dimension() {
             0 => None,
-            _ => Some(self.nuts.start(&mut inside.enter(target), warmup)?),
+            _ => Some(NearGaussian.start(&mut inside.enter(target), warmup)?),
         };
         let is_tuning = matches!(stage, Some(Stage::Tuning(_)));
         let kernel = Box::new(ChartedKernel { inside, stage });
@@ -47,11 +47,11 @@ impl Sampler for Charted {
     }
 
     fn warmup(&self, _: usize) -> usize {
-        self.nuts.warmup(self.space.dimension())
+        NearGaussian.warmup(self.space.dimension())
     }
 
     fn depth_limit(&self) -> Option<u32> {
-        self.nuts.depth_limit().filter(|_| self.space.dimension() > 0)
+        NearGaussian.depth_limit().filter(|_| self.space.dimension() > 0)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::error::{InferenceError, Result};
 use crate::evaluator::Evaluator;
 use crate::kernel::{Sampler, Update};
 use crate::mechanism::{Mechanism, Mechanisms};
-use crate::nuts::Nuts;
+use crate::nuts::{NearGaussian, Nuts};
 use crate::space::{Block, Space};
 use crate::standard::{StandardEvaluator, evaluator_of};
 
@@ -69,10 +69,8 @@ impl<'a> Sweep<'a> {
         if let Some(chart) = structure.whole().filter(|_| sweep.updates.is_empty()) {
             let space = chart.space();
             let (whole, home) = (Block::whole(&space), Some((chart.clone(), space)));
-            let mut updates = vec![Update::new(whole.clone(), Nuts::default())];
-            // In one dimension a trajectory turns too soon to change its energy level much, and a slice costs less.
-            updates.extend((whole.dimension() == 1).then(|| Update::new(whole.clone(), Slice::default())));
-            return Ok(Self { home, whole, planned: 1, first_jump: updates.len(), updates, ..sweep });
+            let updates = vec![Update::new(whole.clone(), NearGaussian)];
+            return Ok(Self { home, whole, planned: 1, first_jump: 1, updates, ..sweep });
         }
         let Structure { charts, updates } = structure;
         sweep.updates.extend(charts.iter().cloned().map(Charted::update));
@@ -132,6 +130,11 @@ impl<'a> Sweep<'a> {
     #[inline]
     pub(crate) fn inner_space(&self) -> &Space {
         self.home.as_ref().map_or(&self.space, |home| &home.1)
+    }
+
+    /// Whether it uses the model's Gaussian structure.
+    pub fn is_charted(&self) -> bool {
+        self.home.is_some() || !self.charts.is_empty()
     }
 
     /// What the sweep makes of the model's Gaussian structure, as a sentence.

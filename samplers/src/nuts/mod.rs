@@ -3,11 +3,12 @@
 mod integrator;
 mod kernel;
 mod orbit;
-
+mod shortcut;
 mod tree;
 mod tuner;
 
 use kernel::{Limits, NutsKernel};
+pub(crate) use shortcut::NearGaussian;
 use tuner::NutsTuner;
 
 use crate::adapt::{MetricForm, Window};
@@ -89,10 +90,8 @@ impl Nuts {
         let dense_numbers = if self.metric == MetricForm::Dense { 8.0 * (dimension as f64).powi(2) } else { 0.0 };
         check_fits(dense_numbers, || format!("a dense metric on {dimension} dimensions"))
     }
-}
 
-impl Sampler for Nuts {
-    fn start(&self, target: &mut Target<'_>, warmup: Warmup) -> Result<Stage<'_>> {
+    fn stage(&self, target: &mut Target<'_>, warmup: Warmup, has_shortcuts: bool) -> Result<Stage<'static>> {
         self.validate(target, warmup)?;
         let has = |mechanism| warmup.mechanisms.has(mechanism);
         let (dimension, step_size) = (target.block().dimension(), self.step_size.unwrap_or(0.5));
@@ -108,7 +107,13 @@ impl Sampler for Nuts {
         let kernel = NutsKernel::new(&scale, step_size, limits);
         let window = Window::new(dimension, self.metric, target.gradient_cost(), warmup.mechanisms);
         let acceptance = self.target_acceptance.or((!has(Mechanism::AdaptiveTarget)).then_some(TEXTBOOK_ACCEPTANCE));
-        Ok(Stage::Tuning(Box::new(NutsTuner::new(kernel, window, warmup, acceptance))))
+        Ok(Stage::Tuning(Box::new(NutsTuner::new(kernel, window, warmup, acceptance, has_shortcuts))))
+    }
+}
+
+impl Sampler for Nuts {
+    fn start(&self, target: &mut Target<'_>, warmup: Warmup) -> Result<Stage<'_>> {
+        self.stage(target, warmup, false)
     }
 
     fn describe(&self) -> String {

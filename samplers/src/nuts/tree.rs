@@ -98,6 +98,26 @@ pub(super) fn build_tree(orbit: &mut impl Orbit, depth_limit: u32, mut chance: i
     Tree { termination: Termination::MaxDepth, ..tree }
 }
 
+/// Static HMC: takes so many steps, and accepts the end by the Metropolis rule.
+#[inline(always)]
+pub(super) fn follow(orbit: &mut impl Orbit, steps: u32, mut chance: impl FnMut(f64) -> bool) -> Tree {
+    // Its depth is that of the least tree with so many leaves.
+    let (mut tree, mut acceptance) = (Tree { depth: steps.ilog2() + 1, ..Tree::default() }, 0.0);
+    while tree.leaves < steps {
+        tree.leaves += 1;
+        match orbit.extend(true) {
+            Leaf::Reached { log_weight, .. } => acceptance = log_weight.exp().min(1.0),
+            Leaf::Irreversible => return Tree { termination: Termination::Irreversible, ..tree },
+            Leaf::Diverged => return Tree { termination: Termination::Divergence, ..tree },
+        }
+    }
+    if chance(acceptance) {
+        orbit.propose_end(true);
+        orbit.accept_proposal();
+    }
+    Tree { acceptance_sum: acceptance * f64::from(steps), ..tree }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;

@@ -1,9 +1,12 @@
 //! The warm-up of NUTS: its metric and its step size.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::kernel::{Limits, NutsKernel};
-use crate::adapt::{Adaptation, StepTuner, Window};
+use super::shortcut::{MOST_DIMENSIONS, Shortcut, propose};
+use crate::adapt::{Adaptation, SplitT, StepTuner, Window, window_ends};
 use crate::error::Result;
 use crate::kernel::{Kernel, Transition, Tuner, Warmup, decode, encode};
 use crate::mechanism::Mechanism;
@@ -39,6 +42,11 @@ struct Progress {
     steps: StepTuner,
     needs_search: bool,
     window: Window,
+    /// The iteration at which the last window begins, if shortcuts are wanted.
+    trials_from: Option<usize>,
+    proposal: Option<Arc<SplitT>>,
+    /// The leapfrog steps of that window.
+    leapfrogs: u64,
 }
 
 impl Progress {
@@ -53,7 +61,14 @@ impl Progress {
 }
 
 impl NutsTuner {
-    pub fn new(kernel: NutsKernel, window: Window, warmup: Warmup, given_acceptance: Option<f64>) -> Self {
+    pub fn new(
+        kernel: NutsKernel,
+        mut window: Window,
+        warmup: Warmup,
+        given_acceptance: Option<f64>,
+        has_shortcuts: bool,
+    ) -> Self {
+        window.proposals = (has_shortcuts && kernel.proposed.len() <= MOST_DIMENSIONS).then_some((0.0, 0));
         let (Warmup { iterations, retries, mechanisms }, steps) = (warmup, StepTuner::new(kernel.step_size, CURVED.1));
         let progress = Progress {
             iteration: 0,
@@ -65,6 +80,9 @@ impl NutsTuner {
             steps,
             needs_search: true,
             window,
+            trials_from: window_ends(iterations).into_iter().rev().nth(1).filter(|_| has_shortcuts),
+            proposal: None,
+            leapfrogs: 0,
         };
         Self { kernel, progress }
     }
@@ -110,6 +128,13 @@ impl Kernel for NutsTuner {
         progress.steps.update(transition.acceptance);
         kernel.step_size = progress.steps.settled();
         progress.window.step = kernel.step_size;
+        if progress.trials_from.is_some_and(|first| progress.iteration >= first) {
+            progress.leapfrogs += transition.trajectory.map_or(0, |it| u64::from(it.leapfrogs));
+            if let (Some(proposal), Some((sum, count))) = (&progress.proposal, &mut progress.window.proposals) {
+                let scratch = [&mut kernel.proposed[..], kernel.scratch.values_mut()];
+                (*sum, *count) = (*sum + propose(proposal, scratch, target, rng)?.1.exp().min(1.0), *count + 1);
+            }
+        }
         progress.iteration += 1;
         let (position, log_density, gradient) = target.draw_with_gradient()?;
         progress.window.push(position, gradient, log_density);
@@ -142,7 +167,11 @@ impl Tuner for NutsTuner {
         }
         if let Some(step) = adaptation.step {
             self.kernel.step_size = step;
+            let leaves =
+                progress.trials_from.map(|first| progress.leapfrogs as f64 / (progress.iterations - first) as f64);
+            self.kernel.shortcut = leaves.and_then(|leaves| Shortcut::choose(adaptation, leaves));
         }
+        progress.proposal.clone_from(&adaptation.proposal);
     }
 
     fn finish<'a>(self: Box<Self>) -> Box<dyn Kernel + 'a> {

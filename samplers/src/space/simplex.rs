@@ -22,26 +22,29 @@ impl Simplices {
 
     /// Writes the log of each element, which is finite however small that is.
     pub fn logs(self, unconstrained: &[f64], logs: &mut [f64]) {
-        self.join(
-            |coordinate| {
-                let centred = unconstrained[coordinate] - self.offset(coordinate % self.breaks);
+        let of_break = |index: usize| {
+            let offset = self.offset(index);
+            move |coordinate: usize| {
+                let centred = unconstrained[coordinate] - offset;
                 Split::at(centred).logs(centred)
-            },
-            logs,
-        );
+            }
+        };
+        self.join(of_break, logs);
     }
 
     /// The same, from the logs of the share that each coordinate takes and of the share that it leaves.
+    /// `of_break` is called once for each break, and gives a function of the coordinate.
     #[inline]
-    pub fn join(self, of_break: impl Fn(usize) -> (f64, f64), logs: &mut [f64]) {
-        for row in 0..self.rows {
-            let mut left = 0.0;
-            for index in 0..self.breaks {
-                let (log_part, log_rest) = of_break(row * self.breaks + index);
-                logs[row + self.rows * index] = left + log_part;
-                left += log_rest;
+    pub fn join<F: Fn(usize) -> (f64, f64)>(self, of_break: impl Fn(usize) -> F, logs: &mut [f64]) {
+        let (logs, left) = logs.split_at_mut(self.rows * self.breaks);
+        left.fill(0.0);
+        for index in 0..self.breaks {
+            let of_coordinate = of_break(index);
+            for (row, left) in left.iter_mut().enumerate() {
+                let (log_part, log_rest) = of_coordinate(row * self.breaks + index);
+                logs[row + self.rows * index] = *left + log_part;
+                *left += log_rest;
             }
-            logs[row + self.rows * self.breaks] = left;
         }
     }
 

@@ -262,8 +262,7 @@ impl<'a> Factor<'a> {
     /// and the spacing of `u` must be far under its sd. That ratio is about `ε sqrt(s)`, for the last diagonal entry `s`.
     pub fn is_resolved(&self) -> bool {
         let last = self.pattern.dense.end;
-        let of_pivots = last as f64 * self.cancellation.max(self.dense_cancellation());
-        f64::EPSILON * of_pivots.max(100.0 * self.diagonal[last].abs().sqrt()) < 0.1
+        (last as f64 * self.pivot_rounding()).max(100.0 * f64::EPSILON * self.diagonal[last].abs().sqrt()) < 0.1
     }
 
     /// About the rounding error of the quadratic form and the log determinant at `z`, or a bound on it that is

@@ -20,6 +20,8 @@ use crate::math::LN_SQRT_2PI;
 const MOST_STEPS: usize = 200;
 /// The square of the distance from the mode, in sds, that counts as none.
 const AT_MODE: f64 = 1e-16;
+/// The chord method goes so much nearer, since the log determinant has an error of the first order in the distance.
+const CHORD_MARGIN: f64 = 1e-6;
 /// The steps of differences: of slopes for `W`, and in sds for `H` and for the move of the mode.
 const STEPS: [f64; 3] = [1e-4, 1e-3, 1e-4];
 
@@ -40,6 +42,8 @@ pub(super) struct Laplace<'a> {
     slopes: Slopes<'a>,
     shifted: Runner<'a>,
     steps: Vec<f64>,
+    /// Whether the view holds the quadratic of the last mode.
+    has_quadratic: bool,
 }
 
 impl<'a> Laplace<'a> {
@@ -51,6 +55,7 @@ impl<'a> Laplace<'a> {
             slopes: Slopes::new(analysis, slopes, &[]),
             shifted: shifted.runner(&analysis.source),
             steps,
+            has_quadratic: false,
         }
     }
 
@@ -66,15 +71,45 @@ impl<'a> Laplace<'a> {
         self.steps.fill((STEPS[0] / mean(&curvatures).sqrt().clamp(1.0, 1e100)).max(1e-10 * mean(&predictors)));
     }
 
+    /// The chord method: Newton's steps with the last mode's quadratic, which need no new sparse product. The first goes to
+    /// that quadratic's peak. Leaves the view at the best point, and returns the square of its distance from the mode.
+    fn approach(&self, view: &mut View<'_>) -> f64 {
+        let (len, mut last) = (self.chart.pattern.dense.end, f64::INFINITY);
+        view.whiten();
+        let (mut best, mut height) = (view.z.clone(), view.density());
+        let start = view.x.clone();
+        view.z.fill(0.0);
+        while last > AT_MODE * CHORD_MARGIN {
+            view.solve();
+            let value = view.density();
+            view.pull_back_to_z();
+            let distance = dot(&view.by_z[..len], &view.by_z[..len]);
+            if !(distance < 0.25 * last && value >= height - 1e-6) {
+                break;
+            }
+            best.copy_from_slice(&view.z);
+            (last, height) = (distance, value);
+            view.z.iter_mut().zip(&view.by_z[..len]).for_each(|(z, slope)| *z += slope);
+        }
+        if last.is_finite() {
+            view.z = best;
+            view.solve();
+        } else {
+            view.x = start;
+        }
+        last
+    }
+
     /// Newton's method. Leaves the view at the mode, with the true curvature.
     fn find_mode(&mut self, view: &mut View<'_>) -> Option<()> {
-        let mut last = f64::INFINITY;
+        let mut last = if std::mem::take(&mut self.has_quadratic) { self.approach(view) } else { f64::INFINITY };
         for _ in 0..MOST_STEPS {
             // Far from the mode, the density need not be concave.
             self.linearise(view, if last < 1e-2 { std::convert::identity } else { f64::abs });
             let decrement = newton_step(view, 1e-6)?;
             // Rounding may stop the steps from shrinking.
             if last < 1e-2 && (decrement < AT_MODE || decrement < 1e-9 && decrement > 0.25 * last) {
+                self.has_quadratic = true;
                 return Some(());
             }
             // No share of the step was taken, so the next would be the same.
@@ -162,6 +197,7 @@ impl<'a> Laplace<'a> {
     /// Whether the gradient by `z` is `-z` near the mode, for random hyperparameters of this size.
     fn is_whitened(&mut self, view: &mut View<'_>, size: f64, rng: &mut Stream) -> bool {
         view.x[..self.chart.analysis.space.dimension()].fill(0.0);
+        self.has_quadratic = false;
         self.steps.fill(STEPS[0]);
         view.set_hyperparameters(std::iter::repeat_with(|| size * rng.random_range(0.05..0.2)));
         if self.find_mode(view).is_none() {

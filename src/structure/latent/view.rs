@@ -122,6 +122,8 @@ impl<'a> View<'a> {
     pub fn whiten(&mut self) {
         let (chart, analysis) = (self.chart, &self.chart.analysis);
         self.eliminate();
+        // An overflow may have left NaN in the lanes that pad the batches.
+        self.u.fill(0.0);
         if chart.replaced.0.is_empty() {
             chart.members.iter().for_each(|&(coordinate, at)| self.u[at as usize] = self.x[coordinate as usize]);
         } else {

@@ -17,6 +17,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | Fit a regression from a formula | [`Regression`] |
 //! | Sample | [`Sampling`], with [`Nuts`], [`Metropolis`] or [`Gibbs`] |
 //! | Approximate | [`MeanField`], [`FullRank`], [`LaplaceMethod`], [`Pathfinder`] |
 //! | Predict | [`model::Simulation`] |
@@ -35,6 +36,7 @@ pub mod distributions;
 pub mod draws;
 mod error;
 pub mod estimate;
+pub mod formula;
 pub mod graphical;
 #[cfg(doctest)]
 mod manual;
@@ -50,6 +52,7 @@ pub mod verify;
 pub use approximate::{Approximation, FullRank, LaplaceMethod, MeanField, Pathfinder};
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Map, Mle};
+pub use formula::{Regression, RegressionFit};
 pub use nalgebra;
 pub use priorwise_samplers as samplers;
 pub use priorwise_samplers::{

@@ -21,6 +21,7 @@ pages! {
     models: "docs/models.md",
     point_estimates: "docs/point-estimates.md",
     prediction: "docs/prediction.md",
+    regression: "docs/regression.md",
     sampling: "docs/sampling.md",
     structure: "docs/structure.md",
     verification: "docs/verification.md",

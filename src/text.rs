@@ -1,6 +1,9 @@
 //! Numbers, lists and tables as plain text.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthStr;
 
 /// `value` with this many significant digits, or more if it has more before the decimal point.
 pub(crate) fn significant(value: f64, digits: usize) -> String {
@@ -22,6 +25,29 @@ pub(crate) fn listing(mut items: impl ExactSizeIterator<Item = impl Display>, mo
         (_, 0) => shown.concat(),
         (_, more) => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// The end of a message about an unknown `name`: the nearest of the `known` ones, or else a list of them.
+pub(crate) fn suggestion(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let start = |text: &str| String::from_iter(text.chars().take(100)).to_lowercase();
+    let known: Vec<String> = known.into_iter().map(|it| it.as_ref().replace(char::is_control, " ")).collect();
+    let likeness = |other: &&String| strsim::jaro_winkler(&start(name), &start(other));
+    match known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(&nearest) > 0.7 => format!("; did you mean `{nearest:.100}`?"),
+        Some(_) => format!("; there are {}", listing(known.iter().map(|it| format!("`{it:.40}`")), 20)),
+        None => String::new(),
+    }
+}
+
+/// Two indented lines: that of `source` in which `span` begins, and carets under the span.
+pub(crate) fn excerpt(source: &str, span: Range<usize>) -> String {
+    const CONTEXT: usize = 100;
+    let shown = |it: char| if it.is_control() { ' ' } else { it };
+    let mut before: Vec<char> = source[..span.start].chars().rev().take_while(|&it| it != '\n').take(CONTEXT).collect();
+    before.reverse();
+    let ahead = |text: &str| String::from_iter(text.chars().take_while(|&it| it != '\n').take(CONTEXT).map(shown));
+    let (before, rest) = (String::from_iter(before.into_iter().map(shown)), ahead(&source[span.start..]));
+    format!("  {before}{rest}\n  {}{}", " ".repeat(before.width()), "^".repeat(ahead(&source[span]).width().max(1)))
 }
 
 /// A table whose first column is aligned on the left, and the others on the right.

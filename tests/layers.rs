@@ -46,6 +46,7 @@ const LIBRARY: &[&str] = &[
     "approximate",
     "estimate",
     "verify",
+    "formula",
     "report",
 ];
 /// `Error::NotConverged` holds the run that failed.

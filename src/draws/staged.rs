@@ -49,6 +49,11 @@ impl Staged {
         Ok(Self { path: path.into(), rename: stage().map_err(Error::io(path))? })
     }
 
+    /// Its target, and where its content is now.
+    pub fn paths(&self) -> [&Path; 2] {
+        [&self.path, self.rename.as_ref().map_or(&self.path, |(temporary, _)| temporary)]
+    }
+
     /// Puts the file in its place.
     pub fn commit(self) -> Result<()> {
         let Some((temporary, target)) = self.rename else { return Ok(()) };

@@ -32,6 +32,7 @@ mod quantity;
 mod random_models;
 pub(crate) mod simulate;
 mod span;
+mod spline;
 pub(crate) mod statement;
 pub(crate) mod terms;
 mod transform;
@@ -43,6 +44,8 @@ pub use law::*;
 pub use observation::{Observation, Observations};
 pub use predict::Simulation;
 pub use priorwise_samplers::{Labels, Reporting};
+
+pub use spline::Spline;
 
 pub use crate::compiler::graph::{Arguments, Gradients, Operation, Primitive};
 pub use crate::compiler::{Expr, Subgraph};

@@ -45,10 +45,18 @@ impl Observation {
 #[derive(Clone, Debug)]
 pub struct Observations(pub(crate) Source);
 
+impl Observations {
+    /// Multiplies the log likelihood of each row by its weight, which is at least 0. A weight of 2 counts a row twice.
+    pub fn weighted(self, weights: impl Into<Vec<f64>>) -> Self {
+        Self(Source::Weighted(Box::new(self.0), weights.into()))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
     Complete(Expr),
     Rows(Vec<Observation>),
+    Weighted(Box<Self>, Vec<f64>),
 }
 
 impl<T: Into<Expr>> From<T> for Observations {

@@ -17,6 +17,7 @@ impl Draft {
     pub(super) fn observe(&mut self, name: &str, law: &Law<Expr>, data: &Source) -> Checked<Expr> {
         let first = self.statements.len();
         let (pointwise, events, rows) = match *data {
+            Source::Weighted(ref data, ref weights) => return self.observe_weighted(name, law, data, weights),
             Source::Rows(ref rows) if rows.iter().any(|row| row.exact().is_none()) => {
                 let (law, dimensions) = law.conformed(rows.len().into())?;
                 let known = select_rows(rows, |row| (row != Observation::Missing).then_some(())).0;
@@ -49,6 +50,30 @@ impl Draft {
             is_imputed: false,
         });
         Ok(pointwise)
+    }
+
+    /// Weighted rows no longer follow their distribution, so their statements become plain terms.
+    fn observe_weighted(&mut self, name: &str, law: &Law<Expr>, data: &Source, weights: &[f64]) -> Checked<Expr> {
+        let pointwise = self.observe(name, law, data)?;
+        let Some(observed) = self.observed.last_mut() else { return Ok(pointwise) };
+        if weights.len() != observed.events {
+            return Err(format!("there are {} weights for {} rows", weights.len(), observed.events));
+        }
+        if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) {
+            return Err(format!("a weight must be finite and at least 0, but is {} in row {}", weights[row], row + 1));
+        }
+        let weigh = |term: Expr, rows: &Option<Vec<usize>>| {
+            let own = rows.as_ref().map_or(weights.to_vec(), |rows| rows.iter().map(|&row| weights[row]).collect());
+            term * Expr::from(own).reshape(term.shape())
+        };
+        for statement in &mut self.statements[observed.statements.clone()] {
+            let [plain, guarded] =
+                [statement.log_density, statement.guarded].map(|term| weigh(Expr::from_id(term), &statement.rows).id());
+            (statement.role, statement.law) = (Role::LikelihoodTerm, None);
+            (statement.value, statement.log_density, statement.guarded) = (plain, plain, guarded);
+        }
+        observed.pointwise = weigh(pointwise, &observed.rows);
+        Ok(observed.pointwise)
     }
 
     pub(super) fn observe_exact(&mut self, name: &str, law: &Law<Expr>, data: Expr) -> Checked<Expr> {

@@ -7,6 +7,8 @@ mod inference_data;
 mod markup;
 #[cfg(feature = "plots")]
 mod plots;
+#[cfg(feature = "plots")]
+mod regression;
 
 #[cfg(feature = "plots")]
 pub use html::Report;

@@ -68,6 +68,13 @@ pub(super) fn plain(label: &str) -> String {
     Vec::from_iter(visible.trim_end_matches('.').split_whitespace()).join(" ").to_lowercase()
 }
 
+/// The shortest spelling of a label that is a number, if `f64` keeps all its digits.
+pub(crate) fn as_number(label: &str) -> Option<String> {
+    let is_short = label.trim_matches('0').matches(char::is_numeric).count() <= MOST_DIGITS;
+    let number = label.replace(',', ".").replace('\u{2212}', "-").parse::<f64>().ok();
+    number.filter(|number| is_short && (number.is_normal() || *number == 0.0)).map(|number| (number + 0.0).to_string())
+}
+
 /// The first of `levels` that is `known` only under another spelling, with that spelling. Beside the differences
 /// of [`plain`], pandas writes `309` as `309.0`, R writes `100000` as `1e+05`, and a spreadsheet `007` as `7`.
 ///
@@ -75,9 +82,7 @@ pub(super) fn plain(label: &str) -> String {
 pub(crate) fn respelt<'a>(levels: &'a Labels, known: &'a Labels) -> Option<[&'a str; 2]> {
     let meaning = |label: &str| {
         let text = plain(label);
-        let is_short = text.trim_matches('0').matches(char::is_numeric).count() <= MOST_DIGITS;
-        let number = text.replace(',', ".").parse::<f64>().ok().filter(|number| is_short && number.is_normal());
-        number.map_or(text, |number| number.to_string())
+        as_number(&text).unwrap_or(text)
     };
     let mut unknown = levels.iter().filter(|level| known.position(level).is_none()).peekable();
     unknown.peek()?;

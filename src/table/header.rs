@@ -6,6 +6,7 @@ use super::source::{Block, LONGEST, Records, Source, file_error};
 use crate::error::Result;
 
 /// What the top of a file says about the rows below.
+#[derive(Clone)]
 pub(crate) struct Header {
     pub delimiter: u8,
     /// The column names, up to the last that is not empty.
@@ -20,6 +21,15 @@ pub(crate) struct Header {
 }
 
 impl Header {
+    /// That of a table in memory.
+    pub fn of(names: Vec<String>) -> Self {
+        Self { delimiter: b',', cells: names.len(), names, line: 1, next_line: 2, comments: Vec::new() }
+    }
+
+    pub fn renamed(&self, names: Vec<String>) -> Self {
+        Self { names, ..self.clone() }
+    }
+
     /// Reads the header, and returns the lines that were read past it.
     pub fn read(source: &mut Source) -> Result<(Self, Block)> {
         let mut head = Block { path: source.path.clone(), text: String::new(), first_line: 1 };

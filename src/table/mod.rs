@@ -6,6 +6,7 @@
 mod groups;
 mod guess;
 mod header;
+mod kind;
 mod number;
 mod source;
 mod stan_data;
@@ -17,8 +18,9 @@ use std::sync::Arc;
 
 use groups::plain;
 pub use groups::{GroupIndices, Groups};
-pub(crate) use groups::{levels_of, respelt, sort_if_numeric};
+pub(crate) use groups::{as_number, levels_of, respelt, sort_if_numeric};
 pub(crate) use header::Header;
+pub use kind::Kind;
 use nalgebra::DMatrix;
 pub(crate) use number::{Notation, is_missing};
 pub(crate) use source::{Block, Records, Source, file_error, quoted};
@@ -29,6 +31,7 @@ use crate::text::listing;
 
 /// The most text in one table: 2 GiB.
 const MOST_BYTES: usize = 1 << 31;
+const IN_MEMORY: &str = "the table";
 
 /// A table of data, whose columns are taken by name.
 ///
@@ -41,7 +44,7 @@ const MOST_BYTES: usize = 1 << 31;
 /// assert_eq!(table.without_missing(&["yield"])?.numbers("yield")?, [1.5, 2.25]);
 /// # Ok::<(), priorwise::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Table {
     cells: Arc<Cells>,
     /// The rows of `cells` that this table holds.
@@ -60,6 +63,13 @@ struct Cells {
     notation: Notation,
 }
 
+impl Default for Cells {
+    fn default() -> Self {
+        let (path, header) = (Path::new(IN_MEMORY).into(), Header::of(Vec::new()));
+        Self { path, header, text: String::new(), bounds: vec![0], lines: Vec::new(), notation: Notation::default() }
+    }
+}
+
 /// The error lacks its subject.
 fn whole_number<T: TryFrom<i64>>(value: f64) -> Result<T, String> {
     let is_exact = value.fract() == 0.0 && value.abs() < (1u64 << 53) as f64;
@@ -75,7 +85,7 @@ impl Table {
 
     /// [`read`](Self::read) for text in memory, such as that of `include_str!`.
     pub fn parse(text: &str) -> Result<Self> {
-        Self::from_source(Source::new("the table".into(), text.as_bytes()))
+        Self::from_source(Source::new(IN_MEMORY.into(), text.as_bytes()))
     }
 
     fn from_source(mut source: Source) -> Result<Self> {
@@ -118,6 +128,49 @@ impl Table {
         let rows = (0..lines.len()).collect();
         let cells = Arc::new(Cells { path: source.path, header, text, bounds, lines, notation });
         Ok(Self { cells, rows, empty_row })
+    }
+
+    /// The table with another column, or with this in place of the one of that name. NaN is a missing value.
+    ///
+    /// ```
+    /// use priorwise::table::Table;
+    /// let table = Table::default().with("dose", [0.5, 2.0])?.with("site", ["north", "south"])?;
+    /// assert_eq!(table.numbers("dose")?, [0.5, 2.0]);
+    /// # Ok::<(), priorwise::Error>(())
+    /// ```
+    pub fn with(&self, name: &str, values: impl IntoIterator<Item = impl fmt::Display>) -> Result<Self> {
+        let values: Vec<String> = values.into_iter().map(|value| value.to_string()).collect();
+        let (mut names, len) = (self.names().to_vec(), values.len());
+        if !names.is_empty() && len != self.len() {
+            return Err(Error::invalid(format!("`{name}` has {len} values, but the table has {} rows", self.len())));
+        }
+        let place = names.iter().position(|known| known == name).unwrap_or(names.len());
+        names.extend((place == names.len()).then(|| name.to_owned()));
+        let (mut text, mut bounds) = (String::new(), vec![0]);
+        for (row, column) in (0..len).flat_map(|row| (0..names.len()).map(move |column| (row, column))) {
+            text.push_str(if column == place { values[row].trim() } else { self.cell(self.rows[row], column) });
+            bounds.push(u32::try_from(text.len()).map_err(|_| Error::invalid("the table is larger than 4 GiB"))?);
+        }
+        let lines =
+            (0..len).map(|row| self.rows.get(row).map_or(row as u64 + 1, |&row| self.cells.lines[row])).collect();
+        let (header, notation) = (self.cells.header.renamed(names), self.cells.notation.clone());
+        let cells = Arc::new(Cells { path: self.cells.path.clone(), header, text, bounds, lines, notation });
+        Ok(Self { cells, rows: (0..len).collect(), empty_row: self.empty_row })
+    }
+
+    /// The rows at these positions, counted from 0.
+    pub(crate) fn rows(&self, positions: &[usize]) -> Self {
+        Self { cells: self.cells.clone(), rows: positions.iter().map(|&row| self.rows[row]).collect(), empty_row: None }
+    }
+
+    /// Whether some column has this name, in any letter case.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.names().iter().any(|known| known.to_lowercase() == name.to_lowercase())
+    }
+
+    /// An error at the line of this row.
+    pub(crate) fn error_in_row(&self, row: usize, cause: String) -> Error {
+        file_error(&self.cells.path, Some(self.cells.lines[self.rows[row]]), cause)
     }
 
     /// The names of the columns. That of an index column from R or pandas is empty.

@@ -1,10 +1,12 @@
-//! A summary as JSON.
+//! A summary, or a fitted regression, as JSON.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use priorwise::RegressionFit;
 use priorwise::diagnostics::{Summary, SummaryRow};
-use priorwise::draws::Draws;
+use priorwise::draws::{Draws, LOG_DENSITY};
+use priorwise::formula::Method;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -46,13 +48,65 @@ impl<'a> Variable<'a> {
     }
 }
 
+impl<'a> Document<'a> {
+    fn new(draws: &Draws, summary: &'a Summary, headings: &'a [String]) -> Self {
+        Self {
+            chains: draws.chain_count(),
+            draws_per_chain: draws.chain_len(),
+            rows_left_out: draws.metadata().rows_left_out,
+            variables: summary.rows().iter().map(|row| Variable::new(row, headings)).collect(),
+        }
+    }
+}
+
 pub fn write(out: &mut dyn Write, draws: &Draws, summary: &Summary) -> io::Result<()> {
     let headings: Vec<String> = summary.quantile_headings().collect();
-    let document = Document {
-        chains: draws.chain_count(),
-        draws_per_chain: draws.chain_len(),
-        rows_left_out: draws.metadata().rows_left_out,
-        variables: summary.rows().iter().map(|row| Variable::new(row, &headings)).collect(),
-    };
+    Ok(serde_json::to_writer(out, &Document::new(draws, summary, &headings))?)
+}
+
+#[derive(Serialize)]
+struct Fitted<'a> {
+    converged: bool,
+    seconds: f64,
+    formula: &'a str,
+    family: &'a str,
+    method: Method,
+    seed: u64,
+    notes: &'a [String],
+    priors: &'a [String],
+    verdict: String,
+    log_likelihood: Option<f64>,
+    #[serde(flatten)]
+    summary: Document<'a>,
+}
+
+/// That of all its variables.
+pub fn summary_of(fit: &RegressionFit) -> priorwise::Result<Summary> {
+    let log_density = (fit.method() == Method::Sampling).then(|| LOG_DENSITY.to_owned());
+    Summary::of_named(fit, &Vec::from_iter(log_density.into_iter().chain(fit.names(true))), &Summary::PROBABILITIES)
+}
+
+pub fn write_fit(out: &mut dyn Write, fit: &RegressionFit, summary: &Summary, seconds: f64) -> io::Result<()> {
+    let (headings, method) = (Vec::from_iter(summary.quantile_headings()), fit.method());
+    let mut summary = Document::new(fit, summary, &headings);
+    if method != Method::Sampling {
+        let mut coefficients = fit.coefficients().into_iter();
+        for variable in &mut summary.variables {
+            variable.diagnostics.values_mut().for_each(|value| *value = None);
+            variable.undefined =
+                variable.diagnostics.keys().map(|&name| (name, "the fit has no chains".into())).collect();
+            if method == Method::MaximumLikelihood {
+                variable.quantiles.values_mut().chain([&mut variable.sd]).for_each(|value| *value = f64::NAN);
+            }
+            if let Some(own) = coefficients.next() {
+                (variable.mean, variable.sd) = (own.estimate, own.sd.unwrap_or(f64::NAN));
+            }
+        }
+    }
+    let (converged, verdict, log_likelihood, seed) =
+        (fit.is_converged(), fit.verdict(), fit.log_likelihood(), fit.seed());
+    let (formula, family, notes, priors) = (fit.formula(), fit.family(), fit.notes(), fit.priors());
+    let document =
+        Fitted { converged, seconds, formula, family, method, seed, notes, priors, verdict, log_likelihood, summary };
     Ok(serde_json::to_writer(out, &document)?)
 }

@@ -1,6 +1,7 @@
-//! The `priorwise` command: summaries, verdicts and reports for files of draws.
+//! The `priorwise` command: regression from a formula, and summaries, verdicts and reports for files of draws.
 
 mod json;
+mod regression;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
@@ -16,10 +17,14 @@ const NOT_CONVERGED: u8 = 1;
 /// Also what clap exits with for a faulty command line.
 const UNUSABLE: u8 = 2;
 
-/// Summarise and diagnose MCMC draws from priorwise, Stan, R or Python.
+/// Fit Bayesian regressions, and summarise and diagnose MCMC draws from priorwise, Stan, R or Python.
 #[derive(Parser)]
 #[command(name = "priorwise", version)]
 enum Command {
+    /// Fit a regression from a formula and a table; exit with 0 if it converged, 1 if not, and 2 for unusable input
+    Fit(regression::Fit),
+    /// Print a saved fit's predictions for new rows, as CSV
+    Predict(regression::Predict),
     /// Print the estimates, R-hat and effective sample sizes of each variable
     Summary {
         #[command(flatten)]
@@ -114,6 +119,8 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Fit(fit) => fit.run(),
+        Command::Predict(predict) => predict.run(),
         Command::Summary { input, json, quantiles } => {
             let draws = input.read_all()?;
             let summary = match input.variables.is_empty() {
@@ -132,7 +139,7 @@ fn run(command: Command) -> Result<ExitCode> {
             let criteria = limits.criteria()?;
             let verdict = Verdict::of(&input.read_selected()?, &criteria);
             print(|out| write!(out, "{verdict}"))?;
-            Ok(if verdict.is_converged() { ExitCode::SUCCESS } else { NOT_CONVERGED.into() })
+            Ok(status(verdict.is_converged()))
         }
         Command::Report { input, limits, out, title } => {
             let criteria = limits.criteria()?;
@@ -143,6 +150,10 @@ fn run(command: Command) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
     }
+}
+
+fn status(is_converged: bool) -> ExitCode {
+    if is_converged { ExitCode::SUCCESS } else { NOT_CONVERGED.into() }
 }
 
 /// Prints what `text` writes, and a line end. A reader that has seen enough and left is no error.

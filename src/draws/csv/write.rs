@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
@@ -173,10 +173,12 @@ impl Draws {
     /// No file is replaced until all are written. Chains left by an earlier run with more of them
     /// are then removed, since a reader would take them for part of this one.
     pub fn write_stan_csv(&self, folder: impl AsRef<Path>) -> Result<()> {
-        self.write_stan(folder.as_ref())
+        let (files, stale) = self.stage_stan_csv(folder.as_ref())?;
+        Staged::commit_all(files, &stale)
     }
 
-    fn write_stan(&self, folder: &Path) -> Result<()> {
+    /// The files of the Stan layout, and those of an earlier run that they leave stale.
+    pub(crate) fn stage_stan_csv(&self, folder: &Path) -> Result<(Vec<Staged>, Vec<PathBuf>)> {
         let heading = stan::Heading {
             layout: self.layout().clone(),
             metadata: self.metadata().clone(),
@@ -202,7 +204,7 @@ impl Draws {
             })?);
             files.push(Staged::write(&config, |file| file.write_all(heading.config(chain).as_bytes()))?);
         }
-        Staged::commit_all(files, &stale)
+        Ok((files, stale))
     }
 
     fn hash_of_last_rows(&self) -> u32 {

@@ -1,5 +1,7 @@
 //! Columns that are linear combinations of earlier ones, of which the data say nothing.
 
+use std::collections::BTreeMap;
+
 use priorwise_samplers::simd::dot;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +27,9 @@ pub(super) struct Alias {
 
 /// By a Cholesky factor of the columns' correlations, in their order. With fewer rows than columns, some would be aliased
 /// by chance, so only constant ones count.
-pub(super) fn find(matrix: &Matrix, has_intercept: bool) -> Vec<Alias> {
+///
+/// Also gives each other column its sd over that of its residual given the rest: the root of its variance inflation factor.
+pub(super) fn find(matrix: &Matrix, has_intercept: bool) -> (Vec<Alias>, BTreeMap<String, f64>) {
     let (count, is_centred) = (matrix.names.len(), has_intercept || !matrix.cells.is_empty());
     let centre = |column| {
         if is_centred && !matrix.cells.contains(&column) { mean_and_sd(&matrix.column(column))[0] } else { 0.0 }
@@ -69,7 +73,15 @@ pub(super) fn find(matrix: &Matrix, has_intercept: bool) -> Vec<Alias> {
         let tolerance = 100.0 * (RESIDUAL * norm + ROUNDING * centres[column].abs());
         aliases.push(Alias { name: matrix.names[column].clone(), constant, weights, tolerance });
     }
-    aliases
+    // The norm of a column of the factor's inverse.
+    let inflation = |first: usize| {
+        let mut solved = Vec::new();
+        for (place, (.., row)) in kept.iter().enumerate().skip(first) {
+            solved.push((f64::from(place == first) - dot(&row[first..place], &solved)) / row[place]);
+        }
+        (matrix.names[kept[first].0].clone(), dot(&solved, &solved).sqrt())
+    };
+    (aliases, (0..kept.len()).map(inflation).collect())
 }
 
 impl Alias {

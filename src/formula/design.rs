@@ -14,9 +14,13 @@ use super::terms::{Bar, Terms};
 use crate::error::{Error, Result};
 use crate::model::{Expr, Spline};
 use crate::table::Groups;
+use crate::text::{listing, significant};
 
 /// Up to this many levels, a product with indicators is faster than a gather.
 const MOST_DENSE: usize = 8;
+/// A column's sd may be so many times its residual's, or its mean so many sds from 0, before a prior on the column as it is
+/// would decide the answer. A year and its square, or its product with a factor, go far beyond this.
+const MOST_INFLATION: f64 = 10.0;
 const MOST_SLOPES: usize = 100;
 const MOST_CURVES: usize = 100;
 const DEFAULT_KNOTS: usize = 10;
@@ -25,6 +29,8 @@ pub(super) struct Design {
     pub has_intercept: bool,
     /// Without its aliased columns.
     pub matrix: Matrix,
+    /// For each of those, how many times as wide as usual its default prior is.
+    pub widenings: Vec<f64>,
     pub offset: Option<Vec<f64>>,
     pub groupings: Vec<Grouping>,
     pub smooths: Vec<Smooth>,
@@ -62,6 +68,7 @@ impl Design {
         let mut design = Self {
             has_intercept: terms.has_intercept,
             matrix,
+            widenings: Vec::new(),
             offset: None,
             groupings: Vec::new(),
             smooths: Vec::new(),
@@ -93,14 +100,15 @@ impl Design {
     }
 
     fn drop_aliases(&mut self, key: &str, evaluator: &mut Evaluator<'_>) -> Result<()> {
-        let (Self { matrix, notes, has_intercept, .. }, Memory { aliases, is_learning, .. }) =
+        let (Self { matrix, notes, has_intercept, widenings, .. }, Memory { aliases, is_learning, has_priors, .. }) =
             (self, &mut *evaluator.memory);
         if *has_intercept && matrix.names.iter().any(|name| name == INTERCEPT) {
             return Err(Error::invalid(format!(
                 "a predictor cannot be named `{INTERCEPT}` beside the intercept; rename it"
             )));
         }
-        let aliases = recall((aliases, *is_learning), key, || Ok(aliases::find(matrix, *has_intercept)))?;
+        let (found, inflations) = if *is_learning { aliases::find(matrix, *has_intercept) } else { Default::default() };
+        let aliases = recall((aliases, *is_learning), key, || Ok(found))?;
         aliases.iter().filter(|_| !*is_learning).try_for_each(|alias| alias.check(matrix, evaluator.frame))?;
         notes.extend(aliases.iter().map(aliases::Alias::note));
         if matrix.rows() < matrix.names.len() + usize::from(*has_intercept) {
@@ -108,6 +116,13 @@ impl Design {
         }
         let kept = (0..matrix.names.len()).filter(|&column| aliases.iter().all(|it| it.name != matrix.names[column]));
         *matrix = matrix.select(&Vec::from_iter(kept), MOST_DENSE);
+        widenings.extend(
+            matrix.names.iter().map(|name| inflations.get(name).map_or(1.0, |it| (it / MOST_INFLATION).max(1.0))),
+        );
+        let widened = matrix.names.iter().zip(&*widenings).filter(|it| *has_priors && *it.1 > 1.0);
+        if let widened @ [_, ..] = &Vec::from_iter(widened.map(|it| format!("`{}`", it.0)))[..] {
+            notes.push(format!("Nearly collinear, and so given wider default priors: {}.", listing(widened.iter(), 6)));
+        }
         Ok(())
     }
 
@@ -149,13 +164,38 @@ impl Design {
         Ok(())
     }
 
+    /// Centres any column that is far from 0, which changes the meaning of a correlated intercept and nothing else. Returns
+    /// whether there was one.
+    fn centre_far_slopes(&mut self, bar: &Bar, slopes: &mut Matrix, memory: &mut Memory) -> bool {
+        let (key, mut centres) = (bar.node.to_string(), vec![0.0; slopes.names.len()]);
+        for column in
+            slopes.strands.iter().filter_map(|strand| strand.only()).filter(|_| memory.is_learning && memory.has_priors)
+        {
+            let [mean, sd] = mean_and_sd(&slopes.column(column));
+            if mean.abs() > MOST_INFLATION * sd {
+                centres[column] = mean;
+                memory.numbers.insert(key.clone(), centres.clone());
+                let (name, mean) = (&slopes.names[column], significant(mean, 8));
+                self.notes.push(format!(
+                    "In {key}, `{name}` is far from 0, so the groups' intercepts are taken where it is {mean}."
+                ));
+            }
+        }
+        memory.numbers.get(&key).map(|centres| slopes.centre(centres)).is_some()
+    }
+
     /// From the bars of one factor.
     fn add_grouping(&mut self, bars: &[&Bar], evaluator: &mut Evaluator<'_>) -> Result<()> {
         let (mut matrix, mut blocks, rows) = (Matrix::default(), Vec::new(), evaluator.frame.len());
         for bar in bars {
             let start = matrix.names.len();
-            let intercept = bar.terms.has_intercept.then(|| Matrix::single(INTERCEPT.into(), vec![1.0; rows]));
-            for part in intercept.into_iter().chain([Matrix::of(&bar.terms, evaluator)?]) {
+            let mut slopes = Matrix::of(&bar.terms, evaluator)?;
+            let is_moved = bar.terms.has_intercept
+                && bar.is_correlated
+                && self.centre_far_slopes(bar, &mut slopes, evaluator.memory);
+            let name = if is_moved { format!("centred {INTERCEPT}") } else { INTERCEPT.into() };
+            let intercept = bar.terms.has_intercept.then(|| Matrix::single(name, vec![1.0; rows]));
+            for part in intercept.into_iter().chain([slopes]) {
                 if let Some(name) = part.names.iter().find(|name| matrix.names.contains(name)) {
                     return Err(bar.node.error(format!(
                         "these groups already have the effect `{name}`; write `0 +` for no intercept"
@@ -164,8 +204,9 @@ impl Design {
                 if matrix.names.len() + part.names.len() > MOST_SLOPES {
                     return Err(bar.node.error(format!("a group can have at most {MOST_SLOPES} effects")));
                 }
-                let is_constant =
-                    |&column: &usize| part.names[column] != INTERCEPT && mean_and_sd(&part.column(column))[1] == 0.0;
+                let is_constant = |&column: &usize| {
+                    !part.names[column].ends_with(INTERCEPT) && mean_and_sd(&part.column(column))[1] == 0.0
+                };
                 if let Some(column) = (0..part.names.len()).filter(|_| evaluator.memory.is_learning).find(is_constant) {
                     return Err(bar
                         .node

@@ -51,10 +51,9 @@ impl RegressionFit {
 
     /// The values of a column that is taken as labels, or that is 0 or 1.
     fn levels_of(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let (column, terms) = (self.column_of(name)?, self.formula.predictors(true).into_iter().filter(|it| !it.1));
-        let is_factor = Needs::of(terms).0.get(name).map_or(!column.levels.is_empty(), |need| need.as_label);
+        let column = self.column_of(name)?;
         Ok(match () {
-            () if is_factor || column.is_text => Some(column.levels.clone()),
+            () if self.is_factor(name) => Some(column.levels.clone()),
             () if column.is_logical => Some(vec!["FALSE".into(), "TRUE".into()]),
             () => column.is_binary.then(|| vec!["0".into(), "1".into()]),
         })
@@ -74,21 +73,24 @@ impl Prediction<'_> {
         if let Some(levels) = self.fit.levels_of(column)? {
             return self.contrasts(column, &levels);
         }
+        let no_slope = || {
+            Error::invalid(format!(
+                "the outcome has no slope in `{column}` at some rows; ask for a contrast of two values"
+            ))
+        };
         let (table, step) = (self.table()?, STEP * self.fit.column_of(column)?.sd);
         if step == 0.0 || self.fit.formula.steps_with(column) {
-            return Err(Error::invalid(format!(
-                "the outcome has no slope in `{column}`; ask for a `contrast` of two values"
-            )));
+            return Err(no_slope());
         }
         let values = table.optional(column)?;
         let shifted = |step: f64| {
             let moved = values.iter().map(|value| value.unwrap_or(f64::NAN) + step);
             self.of_table(&self.set(&table, column, moved)?, Output::Average)
         };
-        // At the edge of a function's domain, as 0 is for a root, the difference is taken on one side.
-        let (below, width) =
-            shifted(-step).map(|it| (it, 2.0 * step)).or_else(|_| shifted(0.0).map(|it| (it, step)))?;
-        self.differences(&below, &[shifted(step)?], width, Labels::new([column]))
+        // A row may be at the edge of a function's domain, as 0 is for a root.
+        let [below, above] =
+            [-step, step].map(|step| shifted(step).map_err(|_| self.average().err().unwrap_or_else(no_slope)));
+        self.differences(&below?, &[above?], 2.0 * step, Labels::new([column]))
     }
 
     fn contrasts(&self, column: &str, values: &[String]) -> Result<Draws> {

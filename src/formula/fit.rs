@@ -68,6 +68,7 @@ pub(super) struct Training {
     pub table: Table,
     pub rows: Vec<usize>,
     pub outcomes: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
     pub model: Model,
 }
 
@@ -228,8 +229,11 @@ impl RegressionFit {
         Loo::of(self.posterior()?, self)
     }
 
-    /// Posterior predictive checks.
+    /// Posterior predictive checks. A censored row counts with a value that is drawn within its limits.
     pub fn check(&self) -> Result<Replications> {
+        if self.training()?.weights.is_some() {
+            return Err(Error::invalid("weighted rows are no sample from the model, so they have no predictive check"));
+        }
         estimate::replicate(self.posterior()?, self, self.seed())
     }
 }
@@ -242,7 +246,9 @@ pub fn compare(fits: &[&RegressionFit]) -> Result<ModelComparison> {
             ([pair[0].training()?, pair[1].training()?], |fit: &RegressionFit| fit.family.is_discrete());
         let cause = match () {
             () if first.rows != second.rows => "use different rows; drop those with missing values first",
-            () if first.outcomes != second.outcomes => "have different outcomes",
+            () if (&first.outcomes, &first.weights) != (&second.outcomes, &second.weights) => {
+                "have different outcomes or weights"
+            }
             () if is_discrete(pair[0]) != is_discrete(pair[1]) => {
                 "give a density and a probability, which have different units"
             }

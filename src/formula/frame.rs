@@ -72,7 +72,8 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    pub fn read(table: &Table, Needs(mut needs): Needs<'_>, memory: &mut Memory) -> Result<Self> {
+    /// Rows of weight 0 are left out too.
+    pub fn read(table: &Table, Needs(mut needs): Needs<'_>, weightless: &[usize], memory: &mut Memory) -> Result<Self> {
         let is_column = |name: &str| match memory.is_learning {
             true => table.names().iter().any(|known| known == name),
             false => memory.columns.contains_key(name),
@@ -88,12 +89,18 @@ impl Frame {
             let count = lacking.map(|(_, is_complete)| *is_complete = false).count();
             gaps.extend((count > 0).then(|| format!("{count} in `{name}`")));
         }
+        let dropped = is_complete.iter().filter(|&&is_complete| !is_complete).count();
+        weightless.iter().for_each(|&row| is_complete[row] = false);
         let (rows, gaps) = (Vec::from_iter((0..table.len()).filter(|&row| is_complete[row])), listing(gaps.iter(), 20));
         if rows.is_empty() {
-            let cause = if table.is_empty() { "the table has no rows" } else { "every row has a missing value: " };
+            let cause = if dropped == 0 {
+                "the table has no rows, or none with any weight"
+            } else {
+                "every row has a missing value: "
+            };
             return Err(Error::invalid(format!("{cause}{gaps}")));
         }
-        let dropped = table.len() - rows.len();
+
         let note =
             (dropped > 0).then(|| format!("Dropped {dropped} of {} rows for missing values: {gaps}.", table.len()));
         let (kept, mut frame) = (table.rows(&rows), Self { rows, note, table: table.clone(), ..Self::default() });

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::estimate::{Estimate, Mle, OptimumStatus};
 use crate::model::Model;
 
-const DRAWS: usize = 1000;
+const DRAWS: usize = 4000;
 
 pub(super) fn maximise(model: &Model, names: &Names, draws: Option<usize>, seed: u64) -> Result<Source> {
     let marginal = (!names.effects.is_empty())

@@ -25,6 +25,9 @@ pub(super) struct Memory {
     /// Set until the first design is made.
     #[serde(skip)]
     pub is_learning: bool,
+    /// Whether the model that is being made will use priors.
+    #[serde(skip)]
+    pub has_priors: bool,
 }
 
 /// A column of the table, as the fit saw it.

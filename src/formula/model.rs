@@ -227,7 +227,10 @@ impl Writer<'_> {
             // Without centring, the coefficients must also reach the outcome's level from 0.
             let width =
                 if is_centred || design.has_intercept { spread / sd } else { spread.hypot(level) / sd.hypot(mean) };
-            let default = Prior::new("normal", &[if is_cell && is_centred { level } else { 0.0 }, WIDTH * width]);
+            let default = Prior::new(
+                "normal",
+                &[if is_cell && is_centred { level } else { 0.0 }, WIDTH * width * design.widenings[column]],
+            );
             let remark = if is_cell && is_centred { CENTRED } else { "" };
             let (unit, prior) = priors.choose(&[&element(label), &name], default, Bounds::Real, remark)?.standardised();
             centres.push(if is_centred && !is_cell { mean } else { 0.0 });
@@ -302,7 +305,8 @@ impl Writer<'_> {
             None => self.m.params(&name, &labels, Flat::new()),
             Some(priors) => {
                 let choose = |(column, label): (usize, &String)| {
-                    let unit = if label == INTERCEPT { 1.0 } else { mean_and_sd(&grouping.matrix.column(column))[1] };
+                    let unit =
+                        if label.ends_with(INTERCEPT) { 1.0 } else { mean_and_sd(&grouping.matrix.column(column))[1] };
                     priors.choose(
                         &[&format!("{name}[{label}]"), &name, "sd"],
                         Prior::student(0.0, spread / unit),

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::RegressionFit;
 use super::evaluate::Evaluator;
+use super::fit::Training;
 use super::frame::{Frame, Needs};
 use super::memory::{Column, Memory};
 use super::model::{Designs, Names, Writer};
@@ -18,7 +19,7 @@ use crate::diagnostics::{Summary, mean, quantile, sd};
 use crate::draws::{Draws, Layout, Role};
 use crate::error::{Error, Result};
 use crate::model::{Builder, Labels, Simulation};
-use crate::table::Table;
+use crate::table::{Table, quoted};
 use crate::text::suggestion;
 
 /// The values of the rows that are summarised at a time.
@@ -61,6 +62,14 @@ impl RegressionFit {
         Prediction { fit: self, table: None, settings: Vec::new(), with_groups: true, seed: self.seed() }
     }
 
+    /// Whether a term, and not just a grouping factor, takes the column as labels.
+    pub(super) fn is_factor(&self, name: &str) -> bool {
+        let Needs(terms) = Needs::of(self.formula.predictors(true).into_iter().filter(|it| !it.1));
+        terms
+            .get(name)
+            .is_some_and(|need| need.as_label || self.record.memory.columns.get(name).is_some_and(|it| it.is_text))
+    }
+
     pub(super) fn column_of(&self, name: &str) -> Result<&Column> {
         let (Needs(used), columns) = (Needs::of(self.formula.predictors(true)), &self.record.memory.columns);
         let is_given = Needs::of(self.formula.additions.iter().map(|node| (node, false))).0.contains_key(name);
@@ -97,7 +106,7 @@ impl Prediction<'_> {
         self.of_table(&self.table()?, Output::Predictive)
     }
 
-    /// Draws of the mean of [`expected`](Self::expected) over the rows.
+    /// Draws of the mean of [`expected`](Self::expected) over the rows. The fit's own rows count by their weights.
     pub fn average(&self) -> Result<Draws> {
         self.of_table(&self.table()?, Output::Average)
     }
@@ -112,12 +121,19 @@ impl Prediction<'_> {
 
     /// Numbers get an exponent, which no table's notation can take for a thousands separator.
     pub(super) fn set(&self, table: &Table, name: &str, values: impl Iterator<Item = impl ToString>) -> Result<Table> {
-        let Column { is_text, levels, .. } = self.fit.column_of(name)?;
+        let column @ Column { is_text, is_logical, levels, .. } = self.fit.column_of(name)?;
+        let is_factor = self.fit.is_factor(name);
         let spelt = |text: String| match text.parse::<f64>() {
-            Ok(number) if !is_text && (text.contains('.') || levels.is_empty()) => format!("{number:e}"),
-            _ => text,
+            _ if is_factor && !levels.contains(&column.spelling(&text)) => {
+                Err(Error::invalid(format!("{} is no level of `{name}`{}", quoted(&text), suggestion(&text, levels))))
+            }
+            Ok(number) if !is_text && (text.contains('.') || levels.is_empty()) => Ok(format!("{number:e}")),
+            Err(_) if levels.is_empty() && !is_logical => {
+                Err(Error::invalid(format!("`{name}` takes numbers, not {}", quoted(&text))))
+            }
+            _ => Ok(text),
         };
-        table.with(name, values.map(|value| spelt(value.to_string())))
+        table.with(name, values.map(|value| spelt(value.to_string())).collect::<Result<Vec<_>>>()?)
     }
 
     fn frame(&self, table: &Table, output: Output, memory: &mut Memory) -> Result<Frame> {
@@ -125,7 +141,12 @@ impl Prediction<'_> {
         let given =
             [trials.filter(|_| output != Output::Rate), errors.map(|it| it.0).filter(|_| output == Output::Predictive)];
         let given = given.into_iter().flatten().map(|node| (node, false));
-        Frame::read(table, Needs::of(self.fit.formula.predictors(self.with_groups).into_iter().chain(given)), memory)
+        Frame::read(
+            table,
+            Needs::of(self.fit.formula.predictors(self.with_groups).into_iter().chain(given)),
+            &[],
+            memory,
+        )
     }
 
     pub(super) fn of_table(&self, table: &Table, output: Output) -> Result<Draws> {
@@ -133,10 +154,14 @@ impl Prediction<'_> {
         self.simulate(&self.frame(table, output, &mut memory)?, output, &mut memory)
     }
 
+    /// What the fit knows of the rows, if they are its own.
+    fn training(&self) -> Option<&Training> {
+        self.fit.training.as_ref().filter(|_| self.table.is_none())
+    }
+
     /// The position of a row in the user's table.
     fn position(&self, row: usize) -> usize {
-        let training = self.fit.training.as_ref().filter(|_| self.table.is_none());
-        training.map_or(row, |training| training.rows[row])
+        self.training().map_or(row, |training| training.rows[row])
     }
 
     fn simulate(&self, frame: &Frame, output: Output, memory: &mut Memory) -> Result<Draws> {
@@ -154,7 +179,18 @@ impl Prediction<'_> {
             let parameters = writer.parameters(&designs, *family, self.fit.categories(), &scale)?;
             match output {
                 Output::Predictive => m.predict("y", family.distribution(&parameters)),
-                Output::Average => _ = m.record("y", family.mean(&parameters).mean_along(0)),
+                Output::Average => {
+                    let weights = self
+                        .training()
+                        .and_then(|training| training.weights.clone())
+                        .unwrap_or_else(|| vec![1.0; frame.len()]);
+                    let (total, means) = (weights.iter().sum::<f64>(), family.mean(&parameters));
+                    m.record(
+                        "y",
+                        if family.has_categories() { means.transpose().matmul(weights) } else { means.dot(weights) }
+                            / total,
+                    );
+                }
                 Output::Expected | Output::Rate => _ = m.record("y", family.mean(&parameters)),
             }
             m.build()

@@ -17,7 +17,7 @@ use super::maximum::maximise;
 use super::memory::Memory;
 use super::model::{Designs, Names, Writer};
 use super::prior::Priors;
-use super::response::Response;
+use super::response::{Additions, Response};
 use super::syntax::Node;
 use super::terms::Formula;
 use crate::approximate::MeanField;
@@ -191,8 +191,13 @@ impl<'a> Regression<'a> {
             names,
             memory,
         };
-        let training =
-            Some(Training { table: self.table.rows(&frame.rows), rows: frame.rows, outcomes: response.values, model });
+        let training = Some(Training {
+            table: self.table.rows(&frame.rows),
+            rows: frame.rows,
+            outcomes: response.values,
+            weights: response.weights,
+            model,
+        });
         Ok((RegressionFit { record, formula, family, source, training }, has_succeeded))
     }
 
@@ -215,7 +220,11 @@ impl<'a> Regression<'a> {
     }
 
     fn prepare(&self) -> Result<Prepared> {
-        let mut memory = Memory { is_learning: true, ..Memory::default() };
+        let has_priors = self.method != Method::MaximumLikelihood;
+        if !has_priors && !self.priors.is_empty() {
+            return Err(Error::invalid("maximum likelihood takes no priors; leave them out, or choose another method"));
+        }
+        let mut memory = Memory { is_learning: true, has_priors, ..Memory::default() };
         let formula = Formula::parse(&self.formula, |left: &Node| {
             let Needs(used) = Needs::of([(left, false)]);
             let is_other =
@@ -227,7 +236,8 @@ impl<'a> Regression<'a> {
         let left = [(&formula.outcome, family.is_some_and(Family::has_categories))].into_iter();
         let needs =
             Needs::of(left.chain(formula.additions.iter().map(|node| (node, false))).chain(formula.predictors(true)));
-        let frame = Frame::read(&self.table, needs, &mut memory)?;
+        let weightless = Additions::of(&formula)?.weightless_rows(&self.table)?;
+        let frame = Frame::read(&self.table, needs, &weightless, &mut memory)?;
         let evaluator = &mut Evaluator { frame: &frame, memory: &mut memory };
         let response = Response::read(&formula, family, evaluator)?;
         let designs = Designs::of(&formula, response.family, true, evaluator)?;

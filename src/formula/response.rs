@@ -2,12 +2,13 @@
 
 use super::evaluate::{Evaluator, Factor, Value};
 use super::family::{Family, Kind};
-use super::memory::mean_and_sd;
+use super::frame::{Frame, Needs};
+use super::memory::{Memory, mean_and_sd};
 use super::syntax::{self, Node};
 use super::terms::Formula;
 use crate::error::Result;
 use crate::model::{Observation, Observations};
-use crate::table::quoted;
+use crate::table::{Table, quoted};
 use crate::text::{listing, suggestion};
 
 const MOST_CATEGORIES: usize = 200;
@@ -59,6 +60,15 @@ impl<'a> Additions<'a> {
         }
     }
 
+    /// The positions in the table of the rows whose weight is 0.
+    pub fn weightless_rows(&self, table: &Table) -> Result<Vec<usize>> {
+        let Some(node) = self.weights else { return Ok(Vec::new()) };
+        let memory = &mut Memory { is_learning: true, ..Memory::default() };
+        let frame = &Frame::read(table, Needs::of([(node, false)]), &[], memory)?;
+        let weights = Evaluator { frame, memory }.any_numbers(node)?;
+        Ok(frame.rows.iter().zip(weights).filter(|it| it.1 == 0.0).map(|it| *it.0).collect())
+    }
+
     pub fn trials(&self, evaluator: &mut Evaluator<'_>) -> Result<Option<Vec<f64>>> {
         self.trials.map(|node| checked(node, evaluator, is_count, "a whole number of trials")).transpose()
     }
@@ -99,7 +109,7 @@ pub(super) struct Response {
     pub errors: Option<Vec<f64>>,
     pub note: Option<String>,
     observations: Vec<Observation>,
-    weights: Option<Vec<f64>>,
+    pub weights: Option<Vec<f64>>,
 }
 
 /// Where an outcome lies and how widely it varies, on the scale of the linear predictor.
@@ -171,18 +181,20 @@ impl Response {
     }
 
     pub fn scale(&self, outcome: &Node, offset: Option<&[f64]>, categories: usize) -> Result<Scale> {
-        let Self { family, values, trials, errors, .. } = self;
-        let (rows, total, offset) = (values.len() as f64, values.iter().sum::<f64>(), offset.unwrap_or(&[0.0]));
-        let (shift, count) = (mean_and_sd(offset)[0], |category: usize| {
-            values.iter().filter(|&&it| it == category as f64).count() as f64
-        });
+        let Self { family, values, trials, errors, weights, .. } = self;
+        let (rows, offset) = (values.len() as f64, |row: usize| offset.map_or(0.0, |offset| offset[row]));
+        let unit = weights.as_ref().map_or(1.0, |weights| mean_and_sd(weights)[0]);
+        let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row] / unit);
+        let sum = |of: &dyn Fn(usize) -> f64| (0..values.len()).map(|row| weight(row) * of(row)).sum::<f64>();
+        let (total, shift) = (sum(&|row| values[row]), sum(&offset) / rows);
+        let count = |category: usize| sum(&|row| f64::from(values[row] == category as f64));
         // Half a success or failure keeps the link finite.
         let link = |successes: f64, trials: f64| family.link_of(successes.min(trials - 0.5).max(0.5) / trials.max(1.0));
         let levels = match family.kind {
             Kind::Gaussian | Kind::Student | Kind::LogNormal => {
-                let logs =
-                    (family.kind == Kind::LogNormal).then(|| Vec::from_iter(values.iter().map(|value| value.ln())));
-                let [mean, sd] = mean_and_sd(logs.as_ref().unwrap_or(values));
+                let value = |row: usize| if family.kind == Kind::LogNormal { values[row].ln() } else { values[row] };
+                let mean = value(0) + sum(&|row| value(row) - value(0)) / rows;
+                let sd = (sum(&|row| (value(row) - mean).powi(2)) / (rows - 1.0)).sqrt();
                 let spread = if sd > 0.0 { sd } else { errors.as_ref().map_or(0.0, |errors| mean_and_sd(errors)[0]) };
                 return match spread > 0.0 {
                     true => Ok(Scale { levels: vec![mean - shift], spread }),
@@ -190,13 +202,12 @@ impl Response {
                 };
             }
             Kind::Gamma | Kind::Weibull | Kind::Poisson | Kind::NegativeBinomial => {
-                let most = offset.iter().copied().fold(shift, f64::max);
-                let exposure = mean_and_sd(&Vec::from_iter(offset.iter().map(|it| (it - most).exp())))[0].ln() + most;
-                vec![(if total > 0.0 { total } else { 0.5 } / rows).ln() - exposure]
+                let most = (0..values.len()).map(offset).fold(shift, f64::max);
+                vec![(if total > 0.0 { total } else { 0.5 } / sum(&|row| (offset(row) - most).exp())).ln() - most]
             }
             Kind::Beta => vec![family.link_of(total / rows)? - shift],
             Kind::Bernoulli | Kind::Binomial => {
-                vec![link(total, trials.as_ref().map_or(rows, |it| it.iter().sum()))? - shift]
+                vec![link(total, sum(&|row| trials.as_ref().map_or(1.0, |it| it[row])))? - shift]
             }
             Kind::Cumulative => (1..categories)
                 .map(|above| Ok(link((0..above).map(count).sum(), rows)? + shift))

@@ -251,7 +251,7 @@ impl Table {
                 let cause = format!(
                     "{label} differs from {other} on line {other_line} only in letter case, a final point, \
                      invisible characters or the encoding of a letter; spell them alike, or if they are two groups \
-                     use `Groups::of`"
+                     rename one or use `Groups::of`"
                 );
                 return Err(self.error(line, name, cause));
             }

@@ -87,10 +87,23 @@ fn effects_have_their_closed_forms() -> Result<()> {
         1e-10,
     );
     assert_refused(fit.average_effect("zz"), "did you mean `z`");
+    assert_refused(fit.contrast("k", 2, 3), "`3` is no level of `k`");
+    assert_refused(fit.contrast("z", 2, "high"), "takes numbers");
+    assert_refused(fitted("y ~ sqrt(w - 1)", "gaussian").average_effect("w"), "no slope");
     assert_refused(fitted("y ~ I(z > 4)", "gaussian").average_effect("z"), "no slope");
 
     let changes = fitted("grade ~ x", "cumulative").average_effect("x")?.means("effect")?;
     assert!(changes[0] < 0.0 && changes[3] > 0.0 && changes.iter().sum::<f64>().abs() < 1e-9);
+    Ok(())
+}
+
+#[test]
+fn averages_count_rows_by_their_weights() -> Result<()> {
+    let table = Table::parse("y,x,w\n1,0,30\n2,0,30\n9999,1,0\n5,1,10\n7,1,10\n")?;
+    let fit = Regression::new("y | weights(w) ~ x", &table).seed(1).run()?;
+    assert!(fit.priors()[0].starts_with("Intercept ~ student_t(3, 2.625,"), "{fit}");
+    assert_near(fit.fitted().average()?.mean("y")?, fit.mean("b[Intercept]")? + 0.25 * fit.mean("b[x]")?, 1e-10);
+    assert_refused(fit.check(), "weighted rows");
     Ok(())
 }
 
@@ -112,6 +125,7 @@ fn the_three_methods_agree_where_the_posterior_is_nearly_normal() -> Result<()> 
             0.05,
         );
     }
+    assert_refused(Regression::new("y ~ x", &rows()).method(methods[2]).prior("b ~ flat").run(), "takes no priors");
     assert_refused(fits[2].loo(), "needs a posterior");
     Ok(())
 }

@@ -68,6 +68,25 @@ fn with_no_intercept_a_distant_outcome_is_not_shrunk() -> Result<()> {
 }
 
 #[test]
+fn a_distant_origin_does_not_shrink_interactions_powers_or_slopes() -> Result<()> {
+    let table = rows();
+    let (x, g) = (table.numbers("x")?, table.numbers("g")?);
+    let y = table.numbers("y")?.into_iter().enumerate().map(|(row, y)| y + x[row] * (g[row] + 2.0 * x[row]));
+    let table = table.with("y", y)?.with("late", g.iter().map(|&g| g > 6.0))?;
+    let distant = table.with("x", x.iter().map(|x| x + 2000.0))?;
+    for (formula, label) in
+        [("y ~ x * late", "b[x:lateTRUE]"), ("y ~ x + I(x^2) + (x | g)", "b[I(x^2)]"), ("y ~ x + (x | g)", "sd_g[x]")]
+    {
+        let [near, far] = [&table, &distant].map(|table| Regression::new(formula, table).seed(1).run().unwrap());
+        assert!(near.mean(label)? > 3.0 * near.sd(label)? && far.notes().len() > near.notes().len());
+        assert_near(far.mean(label)?, near.mean(label)?, 0.5 * near.sd(label)?);
+        let known = priorwise::model::Simulation::new(far.model()?).expected(&far)?.mean("y[5]")?;
+        assert_near(far.fitted().expected()?.mean("y[5]")?, known, 1e-6);
+    }
+    Ok(())
+}
+
+#[test]
 fn separated_data_have_a_proper_posterior() -> Result<()> {
     let table = Table::default().with("x", 0..20)?.with("y", (0..20).map(|x| x > 9))?.with("never", [0; 20])?;
     let fit = Regression::new("y ~ x", &table).seed(1).run()?;

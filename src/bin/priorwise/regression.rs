@@ -34,7 +34,7 @@ pub struct Fit {
     #[arg(long, value_name = "N")]
     draws: Option<usize>,
     /// Print JSON for all variables
-    #[arg(long, conflicts_with_all = ["groups", "effects", "loo", "check"])]
+    #[arg(long, conflicts_with_all = ["groups", "effects", "contrast", "loo", "check"])]
     json: bool,
     /// Save the fit in this folder, for `predict`
     #[arg(long, value_name = "DIR")]
@@ -45,6 +45,9 @@ pub struct Fit {
     /// Print the average effect of this column; repeat it for several
     #[arg(long = "effect", value_name = "COLUMN")]
     effects: Vec<String>,
+    /// Print the average change in the outcome between two values of a column
+    #[arg(long, num_args = 3, value_names = ["COLUMN", "FROM", "TO"], allow_negative_numbers = true, action = clap::ArgAction::Set)]
+    contrast: Vec<String>,
     /// Print the leave-one-out score
     #[arg(long)]
     loo: bool,
@@ -113,6 +116,10 @@ impl Fit {
         for column in &self.effects {
             let effect = fit.average_effect(column)?;
             print(|out| write!(out, "\nThe average effect of {column}:\n{:#}", effect.summary()))?;
+        }
+        if let [column, from, to] = &self.contrast[..] {
+            let contrast = fit.contrast(column, from, to)?;
+            print(|out| write!(out, "\nThe average contrast in {column}:\n{:#}", contrast.summary()))?;
         }
         let (loo, check) = (self.loo.then(|| fit.loo()).transpose()?, self.check.then(|| fit.check()).transpose()?);
         loo.iter().try_for_each(|loo| print(|out| write!(out, "\n{loo}")))?;

@@ -13,6 +13,7 @@ pages! {
     conjugate: "docs/conjugate.md",
     diagnostics: "docs/diagnostics.md",
     distributions: "docs/distributions.md",
+    dynamic: "docs/dynamic.md",
     files: "docs/files.md",
     gibbs_planner: "docs/gibbs-planner.md",
     graphical_models: "docs/graphical-models.md",

@@ -3,6 +3,8 @@
 use priorwise_samplers::InferenceError;
 use priorwise_samplers::error::Result;
 
+use rayon::prelude::*;
+
 use super::law::position;
 use super::statement::Statement;
 use super::{Expr, Model};
@@ -37,6 +39,24 @@ impl Model {
                 "the compiled model gives {:?} where the model as written gives {:?}; `Model::listing` prints both",
                 mismatch.found, mismatch.expected
             ))
+        })
+    }
+
+    /// Says so if the tolerance of a solver changes the posterior at these natural values.
+    pub(crate) fn numerical_doubt(&self, points: impl FnOnce() -> Vec<Vec<f64>>) -> Option<String> {
+        let (finer, terms) =
+            (self.source.graph.refined()?, Vec::from_iter(self.statements.iter().map(|it| it.guarded)));
+        let error = |x: &Vec<f64>| {
+            let pairs = self.source.graph.interpret(&terms, x).into_iter().zip(finer.interpret(&terms, x));
+            pairs.map(|(usual, finer)| usual - finer).sum::<f64>()
+        };
+        let errors: Vec<f64> = points().par_iter().map(error).filter(|error| error.is_finite()).collect();
+        // An error that is the same everywhere changes nothing.
+        let range = errors.iter().copied().reduce(f64::max)? - errors.iter().copied().reduce(f64::min)?;
+        (range > CLAIM_TOLERANCE).then(|| {
+            format!(
+                "A solver's error changes the log density by {range:.2} between draws. Give it a smaller `tolerance`."
+            )
         })
     }
 

@@ -22,8 +22,10 @@ mod blocks;
 mod builder;
 mod built;
 mod checked;
+mod covariance;
 pub(crate) mod law;
 pub(crate) mod matching;
+mod neighbours;
 mod observation;
 mod observing;
 mod predict;
@@ -31,6 +33,7 @@ mod quantity;
 #[cfg(test)]
 mod random_models;
 pub(crate) mod simulate;
+mod solvers;
 mod span;
 mod spline;
 pub(crate) mod statement;
@@ -40,11 +43,14 @@ mod view;
 
 pub use builder::Builder;
 pub use built::Model;
+pub use covariance::Covariance;
 pub use law::*;
+pub use neighbours::Neighbours;
 pub use observation::{Observation, Observations};
 pub use predict::Simulation;
 pub use priorwise_samplers::{Labels, Reporting};
 
+pub use solvers::Ode;
 pub use spline::Spline;
 
 pub use crate::compiler::graph::{Arguments, Gradients, Operation, Primitive};

@@ -25,7 +25,12 @@ use super::stopping::{FIRST_TEST, Next, decide};
 use super::store::{Resumed, Snapshot, Store};
 use crate::diagnostics::Problem;
 use crate::draws::Draws;
+use crate::draws::origin::{points, spaced};
 use crate::error::{Error, Result};
+use crate::model::Model;
+
+/// The draws at which the error of a solver is measured.
+const CHECKED_DRAWS: usize = 32;
 
 pub(super) struct Driver<'a> {
     sweep: &'a Sweep<'a>,
@@ -267,13 +272,21 @@ impl<'a> Driver<'a> {
                 .map(|model| if self.sweep.is_charted() { Vec::new() } else { model.centred_effects() }),
         };
         let rows = self.sinks.iter_mut().map(|sink| std::mem::take(&mut sink.rows)).collect();
-        Ok(Fit {
-            draws: Draws::new(self.format.layout.clone(), rows)?.with_metadata(metadata),
-            ending,
-            seed: self.settings.seed,
-            diagnostics,
-            criteria: self.settings.criteria,
-            verdict: OnceLock::new(),
+        let draws = Draws::new(self.format.layout.clone(), rows)?.with_metadata(metadata);
+        let (seed, criteria) = (self.settings.seed, self.settings.criteria);
+        let mut fit = Fit { draws, ending, seed, diagnostics, criteria, verdict: OnceLock::new() };
+        if let Some(doubt) = self.numerical_doubt(&fit).filter(|_| !fit.is_empty()) {
+            fit.add_problem(Problem::Other(doubt));
+        }
+        Ok(fit)
+    }
+
+    /// Checks the model's solvers where the chains stand, and at some of the draws if those hold every parameter.
+    fn numerical_doubt(&mut self, draws: &Draws) -> Option<String> {
+        Model::downcast(self.sweep.model())?.numerical_doubt(|| {
+            let stored = spaced(draws, CHECKED_DRAWS).and_then(|draws| points(self.sweep.space(), &draws)).ok();
+            let stored = stored.iter().flat_map(Draws::rows).map(<[f64]>::to_vec);
+            self.chains.iter_mut().map(Chain::natural).chain(stored).collect()
         })
     }
 }

@@ -3,7 +3,9 @@
 use priorwise_samplers::{Dimensions, Shape};
 
 use super::{Expr, common, with_graph};
-use crate::compiler::graph::{Custom, Id, Joined, MAX_STATES, MOST_ARGUMENTS, Op, Operation, Primitive, Reliance};
+use crate::compiler::graph::{
+    Custom, Id, Joined, MAX_STATES, MOST_ARGUMENTS, Op, Operation, Primitive, Reliance, System,
+};
 
 /// The value whose elements are those of `parts`, end to end.
 fn whole_of(parts: &[Id], dimensions: &Dimensions) -> Expr {
@@ -95,6 +97,37 @@ impl Expr {
             Some(finish(whole_of(rest.split_off(..start.len())?, &dimensions)))
         });
         Ok(results.collect())
+    }
+
+    /// Traces functions of some scalar `unknowns` and of one row of the matrix `inputs`, each with `outputs` results. Also
+    /// returns all that they read from the model, with a row for each of those rows.
+    pub(crate) fn system(
+        [unknowns, outputs]: [usize; 2],
+        inputs: Self,
+        parts: impl FnOnce(Self, Self) -> Vec<Self>,
+    ) -> Result<(System, Self), String> {
+        inputs.fault().map_or(Ok(()), Err)?;
+        let (len, labels) = (inputs.shape().rows(), inputs.dimensions().axes().pop().unwrap_or_else(|| 0.into()));
+        let columns = Vec::from_iter((0..inputs.shape().columns()).map(|column| inputs.bare().column(column).id()));
+        let scan = with_graph(|graph| graph.open_scan(unknowns, columns.len())).ok_or("no model is being built")?;
+        let parts = parts(whole_of(&scan.states, &unknowns.into()), whole_of(&scan.inputs, &labels));
+        let misfit = |part: &Self| format!("the function must give {outputs} values, but gives a {}", part.shape());
+        let fault =
+            parts.iter().find_map(|part| part.fault().or_else(|| (part.len() != outputs).then(|| misfit(part))));
+        let ids = Vec::from_iter(parts.iter().map(|part| part.id()));
+        let closed = with_graph(|graph| {
+            let results = fault
+                .map_or_else(|| graph.unrolled(&scan, &ids), Err)
+                .unwrap_or_else(|reason| vec![graph.invalid(reason)]);
+            graph
+                .close_function(&scan, &columns, &results, len)
+                .map_err(|id| graph.fault(id).unwrap_or_default().to_owned())
+        });
+        let (body, read) = closed.ok_or("no model is being built")??;
+        let read = Vec::from_iter(read.into_iter().map(Self::from_id));
+        let active = (0..read.len()).filter(|&position| !read[position].is_data()).collect();
+        let spread = |value: &Self| if value.len() == len { value.reshape(len) } else { value.at(0).broadcast(len) };
+        Ok((System::new(&body, unknowns, outputs, active), Self::concat(read.iter().map(spread))))
     }
 
     /// Applies a function of your own, which supplies its derivative, to from 1 to 64 arguments.

@@ -69,6 +69,12 @@ pub trait Primitive: Send + Sync + 'static {
         gradients: Gradients<'_>,
         scratch: &mut [f64],
     );
+
+    /// The same function with a much smaller numerical error, if it has one, as a solver with a tolerance does. A run fails
+    /// its verdict if that would change the posterior.
+    fn refined(&self) -> Option<Box<dyn Primitive>> {
+        None
+    }
 }
 
 /// The values of a [`Primitive`]'s arguments. Index it by position.
@@ -171,6 +177,10 @@ pub(crate) struct Custom(Arc<(Box<dyn Primitive>, usize)>);
 impl Custom {
     pub fn new(primitive: impl Primitive, arity: usize) -> Self {
         Self(Arc::new((Box::new(primitive), arity)))
+    }
+
+    pub fn refined(&self) -> Option<Self> {
+        Some(Self(Arc::new((self.primitive().refined()?, self.arity()))))
     }
 
     pub fn primitive(&self) -> &dyn Primitive {

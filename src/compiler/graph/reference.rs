@@ -41,6 +41,19 @@ impl Graph {
         })
     }
 
+    /// The graph with each primitive [refined](super::Primitive::refined), if any can be.
+    pub(crate) fn refined(&self) -> Option<Self> {
+        let mut graph = Cow::Borrowed(self);
+        for (index, node) in self.nodes.iter().enumerate() {
+            if let Op::Custom(custom) = &node.op
+                && let Some(finer) = custom.refined()
+            {
+                graph.to_mut().nodes[index].op = Op::Custom(finer);
+            }
+        }
+        matches!(graph, Cow::Owned(_)).then(|| graph.into_owned())
+    }
+
     /// Compares `found` with the elements of `outputs`, wherever both are finite. The passes change
     /// what overflows.
     pub(crate) fn compare(&self, outputs: &[Id], input: &[f64], found: &[f64]) -> Result<(), Mismatch> {

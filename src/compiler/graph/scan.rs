@@ -116,12 +116,42 @@ impl Graph {
         len: usize,
         is_reversed: bool,
     ) -> Vec<Id> {
+        let solve = |graph: &mut Self, roles: &mut Roles| graph.solve_states(scan, [initial, next], roles);
+        self.close(scan, [initial, inputs, next], len, is_reversed, solve)
+            .unwrap_or_else(|fault| vec![fault; initial.len()])
+    }
+
+    /// The step as a function of its states, and the values that it reads: each a scalar, or a vector of `len`.
+    pub(crate) fn close_function(
+        &mut self,
+        scan: &OpenScan,
+        inputs: &[Id],
+        outputs: &[Id],
+        len: usize,
+    ) -> Result<(Body, Vec<Id>), Id> {
+        self.close(scan, [&[], inputs, outputs], len, false, |graph, roles| {
+            graph.hoist(roles)?;
+            Ok(graph.body(roles, &scan.states, outputs))
+        })
+    }
+
+    fn close<T>(
+        &mut self,
+        scan: &OpenScan,
+        [initial, inputs, next]: [&[Id]; 3],
+        len: usize,
+        is_reversed: bool,
+        solve: impl FnOnce(&mut Self, &mut Roles) -> Result<T, Id>,
+    ) -> Result<T, Id> {
         let ids = (scan.first..self.len()).map(Id::new);
         let (roles, needed) = (ids.map(Role::Known).collect(), self.made_since(scan.first, next));
         let mut roles = Roles { first: scan.first, roles, needed, len, is_reversed };
+        let placeholders = (0..scan.states.len()).map(|state| Role::Waiting(Some(state)));
+        let placeholders = placeholders.chain(inputs.iter().map(|&input| Role::Known(input)));
+        roles.roles.iter_mut().zip(placeholders).for_each(|(role, placeholder)| *role = placeholder);
         let solved = match self.first_fault(&[initial, inputs, next].concat()) {
             Some(fault) => Err(fault),
-            None => self.solve_states(scan, [initial, inputs, next], &mut roles),
+            None => solve(self, &mut roles),
         };
         // Nothing that was made from a placeholder means anything outside the step.
         let escaped = self.invalid("a value from inside the step of a scan was used outside it");
@@ -133,21 +163,13 @@ impl Graph {
                 self.nodes[id.index()] = self.node(escaped).clone();
             }
         }
-        solved.unwrap_or_else(|fault| vec![fault; initial.len()])
+        solved
     }
 
-    fn solve_states(
-        &mut self,
-        scan: &OpenScan,
-        [initial, inputs, next]: [&[Id]; 3],
-        roles: &mut Roles,
-    ) -> Result<Vec<Id>, Id> {
+    fn solve_states(&mut self, scan: &OpenScan, [initial, next]: [&[Id]; 2], roles: &mut Roles) -> Result<Vec<Id>, Id> {
         if roles.len == 0 {
             return Ok(vec![self.data(Vec::new(), Shape::Vector(0)); initial.len()]);
         }
-        let placeholders = (0..initial.len()).map(|state| Role::Waiting(Some(state)));
-        let placeholders = placeholders.chain(inputs.iter().map(|&input| Role::Known(input)));
-        roles.roles.iter_mut().zip(placeholders).for_each(|(role, placeholder)| *role = placeholder);
         let mut solved = vec![Id::default(); initial.len()];
         let mut unsolved: Vec<usize> = (0..initial.len()).collect();
         while !unsolved.is_empty() {
@@ -201,21 +223,28 @@ impl Graph {
                 return vec![self.add(Op::Recurrence { is_reversed: roles.is_reversed }, &args, shape)];
             }
         }
+        let (body, read) = self.body(roles, states, next);
+        let all =
+            self.add(Op::Scan(Arc::new(body)), &[initial, &read].concat(), Shape::Matrix(roles.len, states.len()));
+        (0..states.len()).map(|state| self.gather(all, Indices::run(state * roles.len, roles.len), shape)).collect()
+    }
+
+    /// With the arguments that follow the states.
+    fn body(&self, roles: &Roles, states: &[Id], next: &[Id]) -> (Body, Vec<Id>) {
         let mut used = self.waiting_nodes(roles, next);
         used.retain(|id| states.binary_search(id).is_err());
         used.sort_by_key(|&id| roles.known(id).map_or(2, |known| u8::from(self.size(known) == 1)));
         let slots = [states, &used].concat();
         let places: FastMap<Id, usize> = slots.iter().copied().zip(0..).collect();
         let slot = |id: &Id| places[id];
-        let args: Vec<Id> = initial.iter().copied().chain(used.iter().filter_map(|&id| roles.known(id))).collect();
-        let steps = slots[args.len()..].iter().filter_map(|id| {
+        let read: Vec<Id> = used.iter().filter_map(|&id| roles.known(id)).collect();
+        let args = states.len() + read.len();
+        let steps = slots[args..].iter().filter_map(|id| {
             let node @ Node { op: Op::Map(function), .. } = self.node(*id) else { return None };
             Some(Step::new(*function, node.args().iter().map(slot), slot(id)))
         });
         let (steps, next) = (steps.collect(), next.iter().map(slot).collect());
-        let body = Body { args: args.len(), steps, next, is_reversed: roles.is_reversed };
-        let all = self.add(Op::Scan(Arc::new(body)), &args, Shape::Matrix(roles.len, states.len()));
-        (0..states.len()).map(|state| self.gather(all, Indices::run(state * roles.len, roles.len), shape)).collect()
+        (Body { args, steps, next, is_reversed: roles.is_reversed }, read)
     }
 
     /// In order, the nodes that `next` are made from within the loop, and what those read from outside it.

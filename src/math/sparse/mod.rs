@@ -10,9 +10,11 @@
 mod factor;
 mod order;
 mod pattern;
+mod precision;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use factor::Factor;
 pub(crate) use order::Elimination;
 pub(crate) use pattern::{Pattern, Slots};
+pub(crate) use precision::SparsePrecision;

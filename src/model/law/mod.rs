@@ -30,6 +30,8 @@ pub use joint::dirichlet::Dirichlet;
 pub use joint::lkj::{Lkj, LkjCholesky};
 pub use joint::multinomial::Multinomial;
 pub use joint::normal::MultivariateNormal;
+pub use joint::series::{Autoregressive, RandomWalk, Seasonal};
+pub use joint::sparse::SparseNormal;
 pub use joint::wishart::{InverseWishart, InverseWishartCholesky, Wishart, WishartCholesky};
 pub(crate) use layout::{Extent, Rank, for_each_row};
 pub(crate) use leading::split;

@@ -7,6 +7,8 @@ pub(super) mod dirichlet;
 pub(super) mod lkj;
 pub(super) mod multinomial;
 pub(crate) mod normal;
+pub(super) mod series;
+pub(super) mod sparse;
 pub(crate) mod wishart;
 
 use std::any::Any;

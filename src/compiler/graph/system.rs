@@ -1,0 +1,126 @@
+//! Functions of a few unknowns that a solver calls many times, with derivatives in forward mode.
+
+use std::array::from_fn;
+
+use nalgebra::DMatrix;
+
+use super::{Body, Function, chain};
+
+/// The derivatives that one evaluation carries.
+pub(crate) const DIRECTIONS: usize = 8;
+/// A value, and then its derivative in each direction.
+pub(crate) type Dual = [f64; 1 + DIRECTIONS];
+
+#[derive(Clone, Copy)]
+struct Instruction {
+    function: Function,
+    args: [usize; 3],
+    target: usize,
+}
+
+#[derive(Clone)]
+struct Part {
+    instructions: Vec<Instruction>,
+    outputs: Vec<usize>,
+}
+
+/// Some functions, the parts, on shared slots: the unknowns, the values that they read from the model, and their results.
+#[derive(Clone)]
+pub(crate) struct System {
+    unknowns: usize,
+    slots: usize,
+    parts: Vec<Part>,
+    /// The positions of the values that are read and are not data.
+    pub active: Vec<usize>,
+}
+
+impl System {
+    /// Each part has `outputs` of the body's.
+    pub fn new(body: &Body, unknowns: usize, outputs: usize, active: Vec<usize>) -> Self {
+        let part = |outputs: &[usize]| {
+            let (mut is_needed, mut instructions) = (vec![false; body.slots()], Vec::new());
+            outputs.iter().for_each(|&slot| is_needed[slot] = true);
+            for step in body.steps.iter().rev() {
+                if is_needed[step.target as usize] {
+                    step.slots().for_each(|slot| is_needed[slot] = true);
+                    let args = from_fn(|position| step.slots().nth(position).unwrap_or_default());
+                    instructions.push(Instruction { function: step.function, args, target: step.target as usize });
+                }
+            }
+            instructions.reverse();
+            Part { instructions, outputs: outputs.to_vec() }
+        };
+        Self { unknowns, slots: body.slots(), parts: body.next.chunks(outputs).map(part).collect(), active }
+    }
+
+    /// Slots that hold these values of the model, with no derivatives.
+    pub fn slots(&self, read: impl Iterator<Item = f64>) -> Vec<Dual> {
+        let mut slots = vec![Dual::default(); self.slots];
+        slots[self.unknowns..].iter_mut().zip(read).for_each(|(slot, value)| slot[0] = value);
+        slots
+    }
+
+    /// The slot of the active value at this position among them.
+    pub fn slot_of(&self, position: usize) -> usize {
+        self.unknowns + self.active[position]
+    }
+
+    /// Writes a part's results for the unknowns in the first slots.
+    #[inline(always)]
+    pub fn evaluate(&self, part: usize, slots: &mut [Dual], results: &mut [Dual]) {
+        let Part { instructions, outputs } = &self.parts[part];
+        for &Instruction { function, args, target } in instructions {
+            let (a, b) = (&slots[args[0]], &slots[args[1]]);
+            let (value, [by_a, by_b]) = match function {
+                Function::Add => (a[0] + b[0], [1.0, 1.0]),
+                Function::Subtract => (a[0] - b[0], [1.0, -1.0]),
+                Function::Multiply => (a[0] * b[0], [b[0], a[0]]),
+                Function::Divide => (a[0] / b[0], [b[0].recip(), -a[0] / b[0] / b[0]]),
+                _ => {
+                    slots[target] = special(function, args.map(|slot| &slots[slot]));
+                    continue;
+                }
+            };
+            let slopes: [f64; DIRECTIONS] = from_fn(
+                #[inline(always)]
+                |k| by_a * a[k + 1] + by_b * b[k + 1],
+            );
+            slots[target][0] = value;
+            slots[target][1..].copy_from_slice(&slopes);
+        }
+        results.iter_mut().zip(outputs).for_each(|(result, &slot)| *result = slots[slot]);
+    }
+
+    /// The derivatives of a part's results by the slots `by`, at the values in `slots`.
+    pub fn jacobian(&self, part: usize, slots: &[Dual], by: &[usize]) -> DMatrix<f64> {
+        let mut results = vec![Dual::default(); self.parts[part].outputs.len()];
+        let mut jacobian = DMatrix::zeros(results.len(), by.len());
+        for (pass, by) in by.chunks(DIRECTIONS).enumerate() {
+            let mut slots = Vec::from_iter(slots.iter().map(|slot| from_fn(|k| if k == 0 { slot[0] } else { 0.0 })));
+            by.iter().zip(1..).for_each(|(&slot, direction)| slots[slot][direction] = 1.0);
+            self.evaluate(part, &mut slots, &mut results);
+            for (row, direction) in (0..results.len()).flat_map(|row| (0..by.len()).map(move |it| (row, it))) {
+                jacobian[(row, pass * DIRECTIONS + direction)] = results[row][direction + 1];
+            }
+        }
+        jacobian
+    }
+}
+
+/// A slope that is infinite or undefined has no effect in a direction that does not move its argument.
+fn special(function: Function, args: [&Dual; 3]) -> Dual {
+    let [a, b, c] = args.map(|arg| arg[0]);
+    let value = function.value(|position| args[position][0]);
+    let slopes = match function {
+        Function::Negate => [-1.0, 0.0, 0.0],
+        Function::Unary(function) => [function.derivative(a, value), 0.0, 0.0],
+        Function::Binary(function) => {
+            let [by_a, by_b] = function.derivatives(a, b, value);
+            [by_a, by_b, 0.0]
+        }
+        Function::Ternary(function) => function.derivatives(a, b, c, value),
+        Function::Max => [0.0; 3],
+        other => unreachable!("tracing makes no {other:?}"),
+    };
+    from_fn(|k| if k == 0 { value } else { (0..3).map(|arg| chain(slopes[arg], args[arg][k])).sum() })
+}

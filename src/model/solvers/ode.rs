@@ -1,0 +1,279 @@
+//! Ordinary differential equations, as users state them and as a node of the graph.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use priorwise_samplers::Shape;
+
+use super::stepper::Stepper;
+use crate::compiler::Expr;
+use crate::compiler::graph::{Arguments, DIRECTIONS, Dual, Gradients, Primitive, System};
+
+const MOST_STATES: usize = 1000;
+const TOLERANCES: std::ops::RangeInclusive<f64> = 1e-13..=0.1;
+
+/// A function of the time or an event's value, the states, and the subject's parameters.
+type Function<'a> = Box<dyn FnOnce(Expr, Expr, Expr) -> Expr + 'a>;
+
+/// An initial value problem `y' = f(t, y)`. Its steps adapt, and turn implicit by themselves if it is stiff.
+///
+/// ```
+/// use priorwise::model::*;
+/// let (times, levels) = ([1.0, 2.0, 4.0], [6.2, 3.5, 1.4]);
+/// let model = Model::build(|m| {
+///     let rate = m.param("rate", LogNormal::new(0.0, 1.0));
+///     let path = Ode::new(10.0, |_, y| -rate * y).solve(&times);
+///     m.observe("level", LogNormal::new(path.column(0).ln(), 0.1), levels);
+/// })?;
+/// assert!((priorwise::Sampling::new(&model).seed(1).run()?.mean("rate")? - 0.5).abs() < 0.02);
+/// # Ok::<(), priorwise::Error>(())
+/// ```
+#[must_use = "nothing is solved until `solve` is called"]
+pub struct Ode<'a> {
+    initial: Expr,
+    /// Each row's subject, and a row of parameters for each subject.
+    subjects: Option<(&'a [usize], Expr)>,
+    rates: Function<'a>,
+    events: Vec<(Vec<Option<f64>>, Function<'a>)>,
+    start: f64,
+    tolerance: f64,
+}
+
+impl<'a> Ode<'a> {
+    /// From the states at the start, and their rates as a function of the time and the states. That is called once, to be
+    /// traced, and may use any value of the model.
+    pub fn new<R: Into<Expr>>(initial: impl Into<Expr>, rates: impl FnOnce(Expr, Expr) -> R + 'a) -> Self {
+        let rates = Box::new(|time, states, _| rates(time, states).into());
+        Self { initial: initial.into(), subjects: None, rates, events: Vec::new(), start: 0.0, tolerance: 1e-7 }
+    }
+
+    /// A solution for each subject. `subjects` has one for each row of the times, and `parameters` a row for each subject, which
+    /// `rates` gets as its third argument. `initial` is one vector, or a matrix with a row for each subject.
+    pub fn for_each<R: Into<Expr>>(
+        subjects: &'a [usize],
+        parameters: impl Into<Expr>,
+        initial: impl Into<Expr>,
+        rates: impl FnOnce(Expr, Expr, Expr) -> R + 'a,
+    ) -> Self {
+        let rates = Box::new(|time, states, parameters| rates(time, states, parameters).into());
+        Self { subjects: Some((subjects, parameters.into())), rates, ..Self::new(initial, |_, states| states) }
+    }
+
+    /// The time of the initial states. The default is 0.
+    pub fn start(self, start: f64) -> Self {
+        Self { start, ..self }
+    }
+
+    /// The relative error of one step. The default is 1e-7.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// Adds each row's amount to a state, at that row's time. Rows with no dose have 0.
+    pub fn doses(self, state: usize, amounts: &[f64]) -> Self {
+        let amounts = Vec::from_iter(amounts.iter().map(|&amount| (amount != 0.0).then_some(amount)));
+        self.events(&amounts, move |amount, states, _| {
+            Expr::concat([states.slice(..state), states.at(state) + amount, states.slice(state.saturating_add(1)..)])
+        })
+    }
+
+    /// At the time of each row that has a value, replaces the states by a function of that value, the states, and the subject's
+    /// parameters.
+    pub fn events<R: Into<Expr>>(
+        mut self,
+        values: &[Option<f64>],
+        jump: impl FnOnce(Expr, Expr, Expr) -> R + 'a,
+    ) -> Self {
+        self.events
+            .push((values.to_vec(), Box::new(|value, states, parameters| jump(value, states, parameters).into())));
+        self
+    }
+
+    /// A matrix with a row of states for each of `times`, which may be in any order. A row has the states after its own events,
+    /// and after those of earlier rows at the same time.
+    pub fn solve(self, times: &[f64]) -> Expr {
+        self.traced(times).unwrap_or_else(|reason| Expr::invalid(format!("in a differential equation, {reason}")))
+    }
+
+    fn check(&self, times: &[f64]) -> Result<(), String> {
+        let lengths = self
+            .events
+            .iter()
+            .map(|it| ("doses or events", it.0.len()))
+            .chain(self.subjects.map(|it| ("subjects", it.0.len())));
+        let values = self.events.iter().flat_map(|event| event.0.iter().enumerate());
+        if let Some((what, len)) = { lengths }.find(|it| it.1 != times.len()) {
+            Err(format!("there are {len} rows of {what} for {} times", times.len()))
+        } else if let Some(row) =
+            times.iter().position(|&time| !(time.is_finite() && self.start.is_finite() && time >= self.start))
+        {
+            Err(format!(
+                "the time in row {} is {}, but must be finite and not before the start at {}",
+                row + 1,
+                times[row],
+                self.start
+            ))
+        } else if let Some((row, _)) = { values }.find(|it| it.1.is_some_and(|value| !value.is_finite())) {
+            Err(format!("the dose or event in row {} is not finite", row + 1))
+        } else if !TOLERANCES.contains(&self.tolerance) {
+            Err(format!(
+                "the tolerance is {}, but must be from {:e} to {}",
+                self.tolerance,
+                TOLERANCES.start(),
+                TOLERANCES.end()
+            ))
+        } else {
+            self.initial.fault().map_or(Ok(()), Err)
+        }
+    }
+
+    fn traced(self, times: &[f64]) -> Result<Expr, String> {
+        self.check(times)?;
+        let Self { initial, subjects, rates, events, start, tolerance } = self;
+        let subject = |row: usize| subjects.map_or(0, |subjects| subjects.0[row]);
+        let mut order = Vec::from_iter(0..times.len());
+        order.sort_by(|&a, &b| subject(a).cmp(&subject(b)).then((times[a] + 0.0).total_cmp(&(times[b] + 0.0))));
+        let courses = Vec::from_iter(order.chunk_by(|&a, &b| subject(a) == subject(b)).map(<[usize]>::to_vec));
+        // Subjects are looked up by the rows' own indices, which may know their labels.
+        let by_course = |values: Expr, indices: &[usize]| {
+            values.gather_rows(indices).gather_rows(&Vec::from_iter(courses.iter().map(|rows| rows[0])))
+        };
+        let is_own = subjects.is_some() && initial.shape().rank() == 2;
+        let (count, labels) =
+            if is_own { (initial.shape().columns(), initial.dimensions().axes().pop()) } else { (initial.len(), None) };
+        let axis =
+            labels.unwrap_or_else(|| if initial.shape().rank() == 1 { initial.dimensions() } else { count.into() });
+        if !(1..=MOST_STATES).contains(&count) {
+            return Err(format!("there are {count} states, but there must be 1 to {MOST_STATES}"));
+        } else if times.is_empty() {
+            return Ok(Expr::from([0.0; 0]).reshape((0, count)));
+        }
+        let starts = subjects
+            .filter(|_| is_own)
+            .map_or_else(|| initial.bare().reshape(count).repeat_rows(courses.len()), |it| by_course(initial, it.0));
+        let parameters = subjects
+            .map_or(Expr::from([0.0; 0]).reshape((1, 0)), |(indices, parameters)| by_course(parameters, indices));
+        let (values, jumps): (Vec<_>, Vec<_>) = events.into_iter().unzip();
+        let (system, read) = Expr::system([count + 2, count], parameters, |unknowns, parameters| {
+            let states = unknowns.slice(..count).labelled(axis.clone());
+            let rates = rates(unknowns.at(count), states, parameters);
+            [rates]
+                .into_iter()
+                .chain(jumps.into_iter().map(|jump| jump(unknowns.at(count + 1), states, parameters)))
+                .collect()
+        })?;
+        let free = (0..count).filter(|&state| !starts.bare().column(state).is_data()).collect();
+        let problem = Problem {
+            system,
+            states: count,
+            free,
+            start,
+            times: times.to_vec(),
+            courses,
+            events: values,
+            level: Level::new(),
+        };
+        let solution = Expr::apply(Solver { problem: Arc::new(problem), tolerance }, [read, starts.bare()]);
+        Ok(solution.labelled((times.len(), axis)))
+    }
+}
+
+struct Problem {
+    system: System,
+    states: usize,
+    /// The states whose initial values are not data.
+    free: Vec<usize>,
+    start: f64,
+    times: Vec<f64>,
+    /// Each subject's rows, in order of time.
+    courses: Vec<Vec<usize>>,
+    /// For each kind of event, its value in each row.
+    events: Vec<Vec<Option<f64>>>,
+    level: Level,
+}
+
+impl Problem {
+    /// For each sensitivity, the argument and the column that it is to.
+    fn directions(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.system.active.iter().map(|&column| (0, column)).chain(self.free.iter().map(|&state| (1, state)))
+    }
+
+    fn direction_count(&self) -> usize {
+        self.system.active.len() + self.free.len()
+    }
+}
+
+/// Its arguments are what the system reads and the initial states, each with a row for each subject.
+struct Solver {
+    problem: Arc<Problem>,
+    tolerance: f64,
+}
+
+impl Primitive for Solver {
+    fn shape(&self, _: &[Shape]) -> Result<Shape, String> {
+        Ok(Shape::Matrix(self.problem.times.len(), self.problem.states))
+    }
+
+    /// The derivative of each result in each direction.
+    fn scratch_len(&self) -> usize {
+        self.problem.times.len() * self.problem.states * self.problem.direction_count()
+    }
+
+    fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], scratch: &mut [f64]) -> Result<(), String> {
+        let problem @ Problem { system, times, courses, events, .. } = &*self.problem;
+        // The values are those of the first pass, which comes last.
+        let passes = (0..problem.direction_count().max(1)).step_by(DIRECTIONS).rev();
+        for ((subject, rows), first) in
+            courses.iter().enumerate().flat_map(|course| passes.clone().map(move |first| (course, first)))
+        {
+            let own = |argument: usize| arguments[argument].iter().copied().skip(subject).step_by(courses.len());
+            let (mut slots, mut states) = (system.slots(own(0)), vec![Dual::default(); problem.states]);
+            states.iter_mut().zip(own(1)).for_each(|(state, value)| state[0] = value);
+            let mut units = [0.0; DIRECTIONS];
+            for (lane, (argument, column)) in problem.directions().skip(first).take(DIRECTIONS).enumerate() {
+                let dual = if argument == 0 { &mut slots[system.slot_of(first + lane)] } else { &mut states[column] };
+                units[lane] = if dual[0].is_normal() { dual[0].abs() } else { 1.0 };
+                dual[lane + 1] = units[lane];
+            }
+            let mut stepper = Stepper::new(system, slots, states, problem.start, self.tolerance);
+            for &row in rows {
+                stepper.advance(problem.level, times[row])?;
+                for (part, values) in (1..).zip(events) {
+                    values[row].into_iter().for_each(|value| stepper.jump(part, value));
+                }
+                for (at, state) in (row..).step_by(times.len()).zip(&stepper.states) {
+                    output[at] = state[0];
+                    let slopes = state[1..].iter().zip(units).map(|(slope, unit)| slope / unit);
+                    scratch
+                        .iter_mut()
+                        .skip(first * output.len() + at)
+                        .step_by(output.len())
+                        .zip(slopes)
+                        .for_each(|(own, it)| *own = it);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pull_back(&self, _: Arguments<'_>, _: &[f64], by: &[f64], mut gradients: Gradients<'_>, scratch: &mut [f64]) {
+        let Problem { times, courses, .. } = &*self.problem;
+        for ((argument, column), slopes) in self.problem.directions().zip(scratch.chunks(by.len())) {
+            let Some(gradient) = gradients.get(argument) else { continue };
+            for (total, rows) in gradient[column * courses.len()..].iter_mut().zip(courses) {
+                *total = rows
+                    .iter()
+                    .flat_map(|&row| (row..by.len()).step_by(times.len()))
+                    .map(|at| by[at] * slopes[at])
+                    .sum();
+            }
+        }
+    }
+
+    fn refined(&self) -> Option<Box<dyn Primitive>> {
+        Some(Box::new(Self {
+            problem: self.problem.clone(),
+            tolerance: (1e-3 * self.tolerance).max(0.1 * TOLERANCES.start()),
+        }))
+    }
+}

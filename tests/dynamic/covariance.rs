@@ -1,0 +1,87 @@
+//! Covariance functions against their formulas.
+
+use priorwise::model::*;
+use priorwise::nalgebra::DMatrix;
+
+use crate::{assert_refused, assert_same};
+
+#[test]
+fn each_function_has_its_formula() {
+    let (a, b) = (DMatrix::from_row_slice(1, 2, &[1.0, 2.0]), DMatrix::from_row_slice(2, 2, &[4.0, -2.0, 1.0, 2.0]));
+    type Case = (fn(Expr, Expr) -> Covariance, fn(Expr) -> Expr);
+    let cases: [Case; 4] = [
+        (Covariance::squared_exponential, |r| (-0.5 * r.square()).exp()),
+        (|sd, length| Covariance::matern(0.5, sd, length), |r| (-r).exp()),
+        (|sd, length| Covariance::matern(1.5, sd, length), |r| (1.0 + 3_f64.sqrt() * r) * (-(3_f64.sqrt()) * r).exp()),
+        (
+            |sd, length| Covariance::matern(2.5, sd, length),
+            |r| (1.0 + 5_f64.sqrt() * r + 5.0 / 3.0 * r.square()) * (-(5_f64.sqrt()) * r).exp(),
+        ),
+    ];
+    for (covariance, formula) in cases {
+        let known = |x: Expr, r: Expr| x.at(0).square() * [formula(r), 1.0.into()];
+        assert_same(&[1.5, 4.0], |x| covariance(x.at(0), x.at(1)).between(&a, &b), |x| known(x, 5.0 / x.at(1)), 1e-12);
+        let distance = |x: Expr| (Expr::from([3.0, 4.0]) / x.slice(1..)).square().sum().sqrt();
+        assert_same(
+            &[1.5, 4.0, 2.0],
+            |x| covariance(x.at(0), x.slice(1..)).between(&a, &b),
+            |x| known(x, distance(x)),
+            1e-12,
+        );
+    }
+    let own = |x: Expr| {
+        (Covariance::periodic(2.0, x.at(0), x.at(1)) * Covariance::matern(0.5, 1.0, 3.0)
+            + Covariance::matern(0.5, 1.0, 1.0))
+        .between([0.0], [3.0])
+    };
+    let known = |x: Expr| {
+        4.0 * (-2.0 * ((3.0 * std::f64::consts::PI / x.at(1)).sin() / x.at(0)).square() - 1.0).exp() + (-3_f64).exp()
+    };
+    assert_same(&[0.8, 7.0], own, known, 1e-12);
+}
+
+#[test]
+fn the_conditional_is_the_joint_over_the_marginal() {
+    let (points, y) = ([0.0, 1.0, 1.0, 0.4, 3.0], [0.5, -0.3, 0.1, 0.2, 1.0]);
+    let covariance = |x: Expr| Covariance::matern(1.5, x.at(0), x.at(1));
+    let own = |x: Expr| covariance(x).conditional(&points[..3], x.at(2), &y[..3], &points[3..]).log_density(&y[3..]);
+    let known = |x: Expr| {
+        let joint = covariance(x).marginal(points, x.at(2) * [1.0, 1.0, 1.0, 0.0, 0.0]).log_density(y);
+        joint - covariance(x).marginal(&points[..3], x.at(2)).log_density(&y[..3])
+    };
+    assert_same(&[1.2, 0.9, 0.3], own, known, 1e-9);
+}
+
+#[test]
+fn many_sines_give_the_covariance() {
+    let points = [0.2, 0.9];
+    for (nu, tolerance) in [(f64::INFINITY, 1e-9), (2.5, 1e-6), (1.5, 1e-4), (0.5, 1e-2)] {
+        let covariance = |x: Expr| {
+            if nu.is_finite() {
+                Covariance::matern(nu, x.at(0), x.at(1))
+            } else {
+                Covariance::squared_exponential(x.at(0), x.at(1))
+            }
+        };
+        let product = |x: Expr| {
+            let unit = |index: usize| Expr::from(Vec::from_iter((0..300).map(|other| other == index)));
+            let each = (0..300).map(|index| covariance(x).approximate(&points, [-7.0, 8.0], unit(index)));
+            each.map(|values| values.at(0) * values.at(1)).sum()
+        };
+        assert_same(&[1.2, 0.9], product, |x| covariance(x).between([0.2], [0.9]), tolerance);
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    assert_refused(|_| Covariance::matern(2.0, 1.0, 1.0).between([0.0], [1.0]), "0.5, 1.5 or 2.5");
+    assert_refused(|_| Covariance::matern(1.5, 1.0, [1.0, 2.0]).between([0.0], [1.0]), "number of coordinates");
+    assert_refused(
+        |_| Covariance::matern(1.5, 1.0, 1.0).approximate(&[2.0], [0.0, 1.0], [1.0].into()),
+        "not inside the domain",
+    );
+    assert_refused(
+        |_| Covariance::periodic(1.0, 1.0, 1.0).approximate(&[0.5], [0.0, 1.0], [1.0].into()),
+        "has a basis",
+    );
+}

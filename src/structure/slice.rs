@@ -28,14 +28,7 @@ impl Rule for Slices {
     }
 
     fn start(&self) -> Result<Box<dyn Move + '_>> {
-        Ok(Box::new(Slicing {
-            rule: self,
-            met_invalid: false,
-            memories: self.passes.memories(),
-            log_densities: vec![0.0; self.passes.widest()],
-            searches: Vec::with_capacity(self.passes.widest()),
-            tuning: (Some(0.0), vec![2.0; self.parameter.unconstrained.len()]),
-        }))
+        Ok(Box::new(Slicing::new(self)))
     }
 }
 
@@ -49,16 +42,28 @@ struct Search {
     slice: SliceSearch,
 }
 
-struct Slicing<'a> {
-    rule: &'a Slices,
-    memories: Vec<Memory>,
-    log_densities: Vec<f64>,
+pub(super) struct Slicing<'a> {
+    pub rule: &'a Slices,
+    pub memories: Vec<Memory>,
+    pub log_densities: Vec<f64>,
     searches: Vec<Search>,
-    tuning: Tuning,
-    met_invalid: bool,
+    /// Its list begins with a width for each element.
+    pub tuning: Tuning,
+    pub met_invalid: bool,
 }
 
-impl Slicing<'_> {
+impl<'a> Slicing<'a> {
+    pub fn new(rule: &'a Slices) -> Self {
+        Self {
+            rule,
+            met_invalid: false,
+            memories: rule.passes.memories(),
+            log_densities: vec![0.0; rule.passes.widest()],
+            searches: Vec::with_capacity(rule.passes.widest()),
+            tuning: (Some(0.0), vec![2.0; rule.parameter.unconstrained.len()]),
+        }
+    }
+
     fn update(&mut self, class: usize, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
         let Self { rule: Slices { parameter, passes }, memories, log_densities, searches, tuning, met_invalid } = self;
         let (sweeps, widths) = tuning;

@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 
 use super::{Body, Function, chain};
 
-/// The derivatives that one evaluation carries.
-pub(crate) const DIRECTIONS: usize = 8;
+/// The derivatives that one evaluation carries. With the value, they fill the widest SIMD register.
+pub(crate) const DIRECTIONS: usize = 7;
 /// A value, and then its derivative in each direction.
 pub(crate) type Dual = [f64; 1 + DIRECTIONS];
 
@@ -81,12 +81,14 @@ impl System {
                     continue;
                 }
             };
-            let slopes: [f64; DIRECTIONS] = from_fn(
+            let slopes: Dual = from_fn(
                 #[inline(always)]
-                |k| by_a * a[k + 1] + by_b * b[k + 1],
+                |k| by_a * a[k] + by_b * b[k],
             );
-            slots[target][0] = value;
-            slots[target][1..].copy_from_slice(&slopes);
+            slots[target] = from_fn(
+                #[inline(always)]
+                |k| if k == 0 { value } else { slopes[k] },
+            );
         }
         results.iter_mut().zip(outputs).for_each(|(result, &slot)| *result = slots[slot]);
     }

@@ -51,6 +51,14 @@ pub(super) struct Stepper<'a> {
     peaks: Vec<f64>,
 }
 
+#[inline(always)]
+fn constant(value: f64) -> Dual {
+    std::array::from_fn(
+        #[inline(always)]
+        |k| if k == 0 { value } else { 0.0 },
+    )
+}
+
 /// `start` plus `step` times the weighted sum of every `stride`th rate.
 #[inline(always)]
 fn combined(start: Dual, step: f64, weights: &[f64], rates: &[Dual], stride: usize) -> Dual {
@@ -117,12 +125,10 @@ impl<'a> Stepper<'a> {
             let shortest = (8.0 * f64::EPSILON * self.time.abs()).max(f64::EPSILON.powi(2) * (end - self.time));
             let (is_last, is_stiff) = (1.01 * self.step.max(shortest) >= end - self.time, self.stiffness >= STIFF.0);
             let step = if is_last { end - self.time } else { self.step.max(shortest) };
-            if is_stiff {
-                self.extrapolate(step)
-            } else {
-                vectorised!(level, _simd => self.explicit(step))
-            }
-            let error = self.error();
+            let error = vectorised!(level, _simd => {
+                if is_stiff { self.extrapolate(step) } else { self.explicit(step) }
+                self.error()
+            });
             if step <= shortest && error == f64::INFINITY {
                 return Err(format!(
                     "the solution of the differential equation is not finite after the time {}",
@@ -157,7 +163,7 @@ impl<'a> Stepper<'a> {
                 self.before[state] = self.slots[state][0];
                 self.slots[state] = combined(self.states[state], step, weights, &self.rates[state..], count);
             }
-            self.slots[count][0] = self.time + TIMES[stage] * step;
+            self.slots[count] = constant(self.time + TIMES[stage] * step);
             self.system.evaluate(0, &mut self.slots, &mut self.rates[(stage + 1) * count..]);
         }
         self.next.copy_from_slice(&self.slots[..count]);
@@ -182,6 +188,7 @@ impl<'a> Stepper<'a> {
         self.rates.copy_within(6 * count.., 0);
     }
 
+    #[inline(never)]
     fn extrapolate(&mut self, step: f64) {
         let (count, width) = (self.states.len(), Dual::default().len());
         self.place(self.time);
@@ -220,19 +227,21 @@ impl<'a> Stepper<'a> {
     }
 
     /// The worst error of the step in units of the tolerance. Sensitivities are to relative changes, so have their state's units.
+    #[inline(always)]
     fn error(&self) -> f64 {
         let greatest =
             self.peaks.iter().zip(&self.next).fold(0.0_f64, |most, (peak, next)| most.max(*peak).max(next[0].abs()));
-        let (mut worst, mut sum) = (0.0_f64, 0.0);
+        let (mut worst, mut sums) = (Dual::default(), Dual::default());
         for ((old, new), (errors, peak)) in self.states.iter().zip(&self.next).zip(self.errors.iter().zip(&self.peaks))
         {
             let size = old[0].abs().max(new[0].abs()) + FLOORS.0 * peak + FLOORS.1 * greatest + f64::MIN_POSITIVE;
-            worst = worst.max(errors[0].abs() / size);
-            for k in 1..new.len() {
-                worst = worst.max(errors[k].abs() / (size + old[k].abs().max(new[k].abs())));
+            for k in 0..new.len() {
+                let own = if k == 0 { 0.0 } else { old[k].abs().max(new[k].abs()) };
+                worst[k] = worst[k].max(errors[k].abs() / (size + own));
+                sums[k] += errors[k] + new[k];
             }
-            sum += errors.iter().chain(new).sum::<f64>();
         }
+        let (worst, sum) = (worst.into_iter().fold(0.0, f64::max), sums.iter().sum::<f64>());
         if sum.is_finite() { (worst / self.tolerance).min(f64::MAX) } else { f64::INFINITY }
     }
 }

@@ -14,6 +14,7 @@ mod form;
 mod gains;
 mod laplace;
 mod learn;
+mod levels;
 mod marginal;
 mod matrix;
 mod states;
@@ -31,6 +32,7 @@ use priorwise_samplers::{Block, Evaluator, Weights};
 use self::analysis::{Analysis, Request, may_be_latent};
 use self::blocks::{Designer, governed};
 use self::chart::{LatentChart, Treatment};
+use self::levels::Levels;
 pub use self::marginal::MarginalModel;
 use self::matrix::Matrix;
 use self::view::View;
@@ -118,7 +120,10 @@ fn elementwise(model: &Model, index: usize) -> Option<Update<'static>> {
         parameter: density.parameter(index).clone(),
         passes: Colouring::of(density, index),
     });
-    slices.passes.is_vectorised().then(|| Update::new(Block::of(&model.space, [index]), Planned(Box::new(slices))))
+    slices
+        .passes
+        .is_vectorised()
+        .then(|| Update::new(Block::of(&model.space, [index]), Planned(Box::new(Levels(slices)))))
 }
 
 /// Whether the chart's density is the model's, at a draw near `centre`.

@@ -259,7 +259,6 @@ impl Writer<'_> {
         let is_whole = priors.iter().all(|prior| prior.name() == priors[0].name());
         let part = |elements: &[usize]| {
             let name = if is_whole { name.to_owned() } else { format!("{name}_{}", priors[elements[0]].name()) };
-
             let prior = Prior::distribution(&Vec::from_iter(elements.iter().map(|&element| &priors[element])), bounds);
             self.m.params(name, Labels::new(elements.iter().map(|&element| &labels[element])), prior)
         };

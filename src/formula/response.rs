@@ -246,7 +246,7 @@ fn categories(node: &Node, family: Family, evaluator: &mut Evaluator<'_>) -> Res
     evaluator.recoded(node, &factor, &levels)
 }
 
-/// Sorted levels that are numbers, that each begin with another number, or that are letters which follow one another.
+/// Sorted levels that are numbers, that are numbered in one pattern or one after another, or that are letters which follow one another.
 fn in_order(levels: &[String]) -> Option<Vec<String>> {
     let letters = Vec::from_iter(levels.iter().filter_map(|level| level.parse::<char>().ok().map(u32::from)));
     if levels.iter().all(|level| level.parse::<f64>().is_ok())
@@ -260,7 +260,10 @@ fn in_order(levels: &[String]) -> Option<Vec<String>> {
     let mut numbered = levels.iter().map(|level| Some((number(level)?, level.clone()))).collect::<Option<Vec<_>>>()?;
     numbered.sort();
     let is_plain = levels.iter().all(|level| prefix(level) == prefix(&levels[0]) && !level.starts_with('-'));
-    (is_plain && numbered.windows(2).all(|pair| pair[0].0 < pair[1].0))
+    // Other words may be other units, as in "1 year" and "6 months".
+    let words = |level: &String| level.replace(|it: char| it.is_ascii_digit(), "");
+    let is_alike = levels.iter().all(|level| words(level) == words(&levels[0]));
+    (is_plain && numbered.windows(2).all(|pair| pair[1].0 - pair[0].0 == 1 || is_alike && pair[0].0 < pair[1].0))
         .then(|| numbered.into_iter().map(|it| it.1).collect())
 }
 

@@ -39,6 +39,44 @@ fn a_rate_may_jump_while_the_state_is_zero() {
 }
 
 #[test]
+fn the_gradient_follows_a_switch_that_parameters_move() {
+    let lagged =
+        |x: Expr| Ode::new(0.0, |t: Expr, y| t.less(x.at(0)).select(3.0, 0.0) - x.at(1) * y).solve(&[0.5, 5.0]).at(1);
+    let known = |x: Expr| 3.0 / x.at(1) * (1.0 - (-x.at(1) * x.at(0)).exp()) * (x.at(1) * (x.at(0) - 5.0)).exp();
+    assert_same(&[1.3, 0.4], lagged, known, 1e-6);
+    assert_same(&[0.5, 0.4], lagged, known, 1e-6);
+    for after in [3.0, 0.0] {
+        let level = |x: Expr| Ode::new(0.1, |_, y: Expr| y.less(x.at(1)).select(x.at(0) * y, after)).solve(&[5.0]);
+        assert_same(&[1.5, 2.0], level, |x| x.at(1) + after * (5.0 - (10.0 * x.at(1)).ln() / x.at(0)), 1e-6);
+    }
+}
+
+#[test]
+fn small_states_keep_their_digits() {
+    let decay = |x: Expr| Ode::new(1.0, |_, y| -x * y).solve(&[50.0]).ln();
+    assert_same(&[1.0], decay, |x| -50.0 * x, 1e-6);
+    let rebound = |x: Expr| Ode::new(1.0, |t, y| (t - x) * y).solve(&[20.0]);
+    assert_same(&[10.0], rebound, |x| (200.0 - 20.0 * x).exp(), 1e-4);
+    let mixed = |x: Expr| Ode::new([1e9, 1e-9], |_, y: Expr| [-1e-3 * y.at(0), x * y.at(1)]).solve(&[3.0]).at(1).ln();
+    for rate in [-2.0, 2.0] {
+        assert_same(&[rate], mixed, |x| 3.0 * x + 1e-9_f64.ln(), 1e-6);
+    }
+    assert_same(&[1e-40], |x| Expr::root(1.0, |z| z.square() - x).ln(), |x| 0.5 * x.ln(), 1e-9);
+    assert_same(&[1.0], |x| Expr::root(0.7, |z| z.exp() - x), |x| x.ln(), 1e-9);
+}
+
+#[test]
+fn a_state_may_die_away_into_the_rounding_of_another() {
+    for floor in [0.0, 1e-3] {
+        let spring = |x: Expr| {
+            let rates = |_, y: Expr| [y.at(1), x.at(1) * (x.at(0) - y.at(0)) - y.at(1)];
+            Ode::new([0.0, 0.0], rates).floor(floor).solve(&[1000.0]).at(0)
+        };
+        assert_same(&[3.3, 7.0], spring, |x| x.at(0), 1e-6);
+    }
+}
+
+#[test]
 fn a_linear_system_follows_the_matrix_exponential_even_if_it_is_stiff() {
     for fast in [1.0, 1e7] {
         let x = [-fast, 0.9 * fast, 0.1, 0.3, -0.8, 0.4, 0.2, 0.1, -0.5, 1.0, 2.0, 0.5];
@@ -165,5 +203,7 @@ fn mistakes_are_named() {
     assert_refused(|_| Ode::new([1.0, 2.0], |_, y: Expr| y.at(0)).solve(&[1.0]), "must give 2 values");
     assert_refused(|_| Ode::new(1.0, |_, y: Expr| y.square()).solve(&[2.0]), "differential equation");
     assert_refused(|_| Expr::root(1.0, |x| x.square() + 1.0), "no root");
+    assert_refused(|_| Expr::root(1.0, |x| x.square() + 1e-32), "no root");
+    assert_refused(|_| Ode::new(1.0, |_, y| y).floor(-1.0).solve(&[1.0]), "the floor is -1");
     assert_refused(|_| Expr::from([1.0, 2.0]).matrix_exp(), "square matrix");
 }

@@ -57,6 +57,17 @@ fn each_mistake_is_named() {
 }
 
 #[test]
+fn numbers_in_other_units_do_not_order_the_levels() -> priorwise::Result<()> {
+    let model = |levels: [&str; 3]| {
+        let table = Table::from_reader(format!("y\n{}\n", levels.join("\n")).as_bytes())?;
+        Regression::new("y ~ 1", &table).family("cumulative").model()
+    };
+    assert_refused(model(["1 year", "6 months", "2 years"]), "is not known");
+    model(["1 poor", "2 fair", "3 good"])?;
+    model(["6 months", "12 months", "24 months"]).map(drop)
+}
+
+#[test]
 fn input_past_a_limit_is_refused() -> priorwise::Result<()> {
     let table = Table::default().with("y", 0..6000)?.with("x", 0..6000)?;
     let crossed = Vec::from_iter((1..40).map(|power| format!("I(x + {power})"))).join(" * ");

@@ -65,6 +65,12 @@ impl System {
         self.unknowns + self.active[position]
     }
 
+    /// The slots on the two sides of each `<` in a part, which is the only function that jumps.
+    pub fn comparisons(&self, part: usize) -> impl Iterator<Item = [usize; 2]> {
+        let instructions = self.parts[part].instructions.iter();
+        instructions.filter(|it| it.function == Function::LESS).map(|it| [it.args[0], it.args[1]])
+    }
+
     /// Writes a part's results for the unknowns in the first slots.
     #[inline(always)]
     pub fn evaluate(&self, part: usize, slots: &mut [Dual], results: &mut [Dual]) {

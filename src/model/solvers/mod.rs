@@ -4,5 +4,6 @@ mod exponential;
 mod ode;
 mod root;
 mod stepper;
+mod switches;
 
 pub use ode::Ode;

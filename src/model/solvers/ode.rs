@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fearless_simd::Level;
 use priorwise_samplers::Shape;
 
-use super::stepper::Stepper;
+use super::stepper::{Stepper, Tolerance};
 use crate::compiler::Expr;
 use crate::compiler::graph::{Arguments, DIRECTIONS, Dual, Gradients, Primitive, System};
 
@@ -36,7 +36,7 @@ pub struct Ode<'a> {
     rates: Function<'a>,
     events: Vec<(Vec<Option<f64>>, Function<'a>)>,
     start: f64,
-    tolerance: f64,
+    tolerance: Tolerance,
 }
 
 impl<'a> Ode<'a> {
@@ -44,7 +44,8 @@ impl<'a> Ode<'a> {
     /// traced, and may use any value of the model.
     pub fn new<R: Into<Expr>>(initial: impl Into<Expr>, rates: impl FnOnce(Expr, Expr) -> R + 'a) -> Self {
         let rates = Box::new(|time, states, _| rates(time, states).into());
-        Self { initial: initial.into(), subjects: None, rates, events: Vec::new(), start: 0.0, tolerance: 1e-7 }
+        let tolerance = Tolerance { relative: 1e-7, floor: 0.0 };
+        Self { initial: initial.into(), subjects: None, rates, events: Vec::new(), start: 0.0, tolerance }
     }
 
     /// A solution for each subject. `subjects` has one for each row of the times, and `parameters` a row for each subject, which
@@ -65,8 +66,13 @@ impl<'a> Ode<'a> {
     }
 
     /// The relative error of one step. The default is 1e-7.
-    pub fn tolerance(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
+    pub fn tolerance(self, relative: f64) -> Self {
+        Self { tolerance: Tolerance { relative, ..self.tolerance }, ..self }
+    }
+
+    /// A smaller state is allowed the error of one of this size, which saves the steps that follow its decay. The default is 0.
+    pub fn floor(self, floor: f64) -> Self {
+        Self { tolerance: Tolerance { floor, ..self.tolerance }, ..self }
     }
 
     /// Adds each row's amount to a state, at that row's time. Rows with no dose have 0.
@@ -115,10 +121,12 @@ impl<'a> Ode<'a> {
             ))
         } else if let Some((row, _)) = { values }.find(|it| it.1.is_some_and(|value| !value.is_finite())) {
             Err(format!("the dose or event in row {} is not finite", row + 1))
-        } else if !TOLERANCES.contains(&self.tolerance) {
+        } else if !(0.0..f64::INFINITY).contains(&self.tolerance.floor) {
+            Err(format!("the floor is {}, but must be finite and at least 0", self.tolerance.floor))
+        } else if !TOLERANCES.contains(&self.tolerance.relative) {
             Err(format!(
                 "the tolerance is {}, but must be from {:e} to {}",
-                self.tolerance,
+                self.tolerance.relative,
                 TOLERANCES.start(),
                 TOLERANCES.end()
             ))
@@ -206,7 +214,7 @@ impl Problem {
 /// Its arguments are what the system reads and the initial states, each with a row for each subject.
 struct Solver {
     problem: Arc<Problem>,
-    tolerance: f64,
+    tolerance: Tolerance,
 }
 
 impl Primitive for Solver {
@@ -271,9 +279,8 @@ impl Primitive for Solver {
     }
 
     fn refined(&self) -> Option<Box<dyn Primitive>> {
-        Some(Box::new(Self {
-            problem: self.problem.clone(),
-            tolerance: (1e-3 * self.tolerance).max(0.1 * TOLERANCES.start()),
-        }))
+        let relative = (1e-3 * self.tolerance.relative).max(0.1 * TOLERANCES.start());
+        let tolerance = Tolerance { relative, floor: 1e-3 * self.tolerance.floor };
+        Some(Box::new(Self { problem: self.problem.clone(), tolerance }))
     }
 }

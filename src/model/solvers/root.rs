@@ -67,7 +67,7 @@ impl Primitive for Root {
         let (mut slots, mut x) =
             (self.0.slots(arguments[0].iter().copied()), DVector::from_column_slice(&arguments[1]));
         let (mut residuals, unknowns) = (self.residuals(&x, &mut slots), Vec::from_iter(0..x.len()));
-        let mut sizes = x.abs();
+        let (mut sizes, mut last, mut is_quadratic) = (x.abs(), 0.0, false);
         for _ in 0..MOST_STEPS {
             let factor = self.0.jacobian(0, &slots, &unknowns).lu();
             let Some(step) = (if residuals.iter().all(|&it| it == 0.0) {
@@ -81,7 +81,11 @@ impl Primitive for Root {
             let scale =
                 x.zip_zip_map(&step, &sizes, |x, step, size| x.abs() + step.abs() + 1e-6 * size + f64::MIN_POSITIVE);
             let norm = |step: &DVector<f64>| step.component_div(&scale).norm();
-            if norm(&step) <= TOLERANCE {
+            // Steps that only halve may be on their way to a far smaller root, or to none.
+            is_quadratic |= norm(&step) <= 1e-3 * std::mem::replace(&mut last, norm(&step));
+            if is_quadratic && last <= TOLERANCE
+                || x.iter().zip(&step).all(|(x, step)| step.abs() <= TOLERANCE * x.abs())
+            {
                 output.copy_from_slice((x - step).as_slice());
                 return Ok(());
             }

@@ -5,9 +5,10 @@
 //! its order with any matrix for the Jacobian, so that of the states serves the sensitivities too.
 
 use fearless_simd::Level;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use priorwise_samplers::simd::vectorised;
 
+use super::switches::Side;
 use crate::compiler::graph::{Dual, System};
 
 const MOST_STEPS: usize = 100_000;
@@ -15,8 +16,13 @@ const MOST_STEPS: usize = 100_000;
 const STIFF: (u32, f64) = (30, 1.5);
 /// The order of the extrapolation.
 const ORDER: usize = 6;
-/// Errors are relative down to these shares of the greatest size that the state, and that any state, has had.
-const FLOORS: (f64, f64) = (1e-3, 1e-9);
+/// A state that has fallen to this share of its peak is spent: following it further would never let the steps grow.
+const SPENT: f64 = 1e-50;
+/// A state that rises from 0 as a high power has the same relative error in a first step of any length. So while it rises,
+/// it counts as at least this share of the greatest state.
+const NASCENT: f64 = 1e-20;
+/// The relative rounding of a step, after extrapolation has magnified it.
+const ROUNDING: f64 = 100.0 * f64::EPSILON;
 
 const TIMES: [f64; 6] = [0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
 const WEIGHTS: [&[f64]; 6] = [
@@ -30,13 +36,20 @@ const WEIGHTS: [&[f64]; 6] = [
 const ERRORS: [f64; 7] =
     [71.0 / 57600.0, 0.0, -71.0 / 16695.0, 71.0 / 1920.0, -17253.0 / 339_200.0, 22.0 / 525.0, -1.0 / 40.0];
 
+/// A step's error may be `relative` times the state's size plus `floor`.
+#[derive(Clone, Copy)]
+pub(super) struct Tolerance {
+    pub relative: f64,
+    pub floor: f64,
+}
+
 /// One solution. The system's unknowns are the states, the time and an event's value, and its first part is the rates.
 pub(super) struct Stepper<'a> {
     system: &'a System,
     slots: Vec<Dual>,
     pub states: Vec<Dual>,
     time: f64,
-    tolerance: f64,
+    tolerance: Tolerance,
     /// The next step, or 0 before the first.
     step: f64,
     steps: usize,
@@ -73,7 +86,7 @@ fn combined(start: Dual, step: f64, weights: &[f64], rates: &[Dual], stride: usi
 }
 
 impl<'a> Stepper<'a> {
-    pub fn new(system: &'a System, slots: Vec<Dual>, states: Vec<Dual>, time: f64, tolerance: f64) -> Self {
+    pub fn new(system: &'a System, slots: Vec<Dual>, states: Vec<Dual>, time: f64, tolerance: Tolerance) -> Self {
         let (count, zeros) = (states.len(), vec![Dual::default(); states.len()]);
         let (rates, before, peaks) = (zeros.repeat(ERRORS.len()), vec![0.0; count], vec![0.0; count]);
         let (next, errors) = (zeros.clone(), zeros);
@@ -110,6 +123,9 @@ impl<'a> Stepper<'a> {
     }
 
     pub fn advance(&mut self, level: Level, end: f64) -> Result<(), String> {
+        let can_switch = self.system.comparisons(0).next().is_some();
+        let resolution = (1e-3 * self.tolerance.relative).max(1e-13) * (end - self.time);
+        let mut has_overshot = false;
         while self.time < end {
             self.steps += 1;
             if self.steps > MOST_STEPS {
@@ -123,12 +139,17 @@ impl<'a> Stepper<'a> {
             }
             // No step is short enough for a jump in the rates of states that are still 0, so the shortest is taken on trust.
             let shortest = (8.0 * f64::EPSILON * self.time.abs()).max(f64::EPSILON.powi(2) * (end - self.time));
-            let (is_last, is_stiff) = (1.01 * self.step.max(shortest) >= end - self.time, self.stiffness >= STIFF.0);
+            let (is_last, is_stiff) = (1.0001 * self.step.max(shortest) >= end - self.time, self.stiffness >= STIFF.0);
             let step = if is_last { end - self.time } else { self.step.max(shortest) };
-            let error = vectorised!(level, _simd => {
+            let mut error = vectorised!(level, _simd => {
                 if is_stiff { self.extrapolate(step) } else { self.explicit(step) }
-                self.error()
+                self.error(|_| 0.0)
             });
+            if error > 1.0
+                && let Some(rounding) = self.rounding(step)
+            {
+                error = self.error(|state| rounding[state] / self.tolerance.relative);
+            }
             if step <= shortest && error == f64::INFINITY {
                 return Err(format!(
                     "the solution of the differential equation is not finite after the time {}",
@@ -140,11 +161,27 @@ impl<'a> Stepper<'a> {
                 self.step = proposed;
                 continue;
             }
+            let (time, mut has_switched) = (if is_last { end } else { self.time + step }, false);
+            if can_switch {
+                let [before, after] = [(&self.states, self.time), (&self.next, time)]
+                    .map(|(states, time)| Side::new(self.system, &self.slots, states, time));
+                if let Some((comparison, share)) = before.switch(&after) {
+                    // Steps stop just short of a switch, until one that is too short to matter can cross it.
+                    if step > 2.0 * resolution.max(shortest) {
+                        self.step =
+                            (step * (0.999 * share).min(if has_overshot { 0.5 } else { 0.999 })).max(resolution);
+                        has_overshot = true;
+                        continue;
+                    }
+                    before.carry(self.system, comparison, &after, &mut self.next);
+                    has_switched = true;
+                }
+            }
             if !is_stiff {
                 self.watch_stiffness(step);
             }
-            (self.time, self.step) =
-                if is_last { (end, proposed.max(self.step)) } else { (self.time + step, proposed) };
+            (self.has_rates, has_overshot) = (self.has_rates && !has_switched, false);
+            (self.time, self.step) = (time, if is_last { proposed.max(self.step) } else { proposed });
             std::mem::swap(&mut self.states, &mut self.next);
             self.peaks.iter_mut().zip(&self.states).for_each(|(peak, state)| *peak = peak.max(state[0].abs()));
         }
@@ -191,11 +228,7 @@ impl<'a> Stepper<'a> {
     #[inline(never)]
     fn extrapolate(&mut self, step: f64) {
         let (count, width) = (self.states.len(), Dual::default().len());
-        self.place(self.time);
-        let jacobian = self
-            .system
-            .jacobian(0, &self.slots, &Vec::from_iter(0..count))
-            .map(|it| if it.is_finite() { it } else { 0.0 });
+        let jacobian = self.jacobian();
         // The table holds changes from `states`, which keeps their digits.
         let (mut table, mut change) = (Vec::<DMatrix<f64>>::new(), DMatrix::zeros(count, width));
         for parts in 1..=ORDER {
@@ -226,15 +259,35 @@ impl<'a> Stepper<'a> {
         }
     }
 
+    fn jacobian(&mut self) -> DMatrix<f64> {
+        self.place(self.time);
+        let jacobian = self.system.jacobian(0, &self.slots, &Vec::from_iter(0..self.states.len()));
+        jacobian.map(|it| if it.is_finite() { it } else { 0.0 })
+    }
+
+    /// The error that each state gets in a step from the rounding of the others. No step can do better, but that only
+    /// matters to a state that is far smaller than they are.
+    fn rounding(&mut self, step: f64) -> Option<Vec<f64>> {
+        let greatest = self.states.iter().fold(0.0_f64, |most, state| most.max(state[0].abs()));
+        self.states.iter().any(|state| state[0].abs() * self.tolerance.relative < ROUNDING * greatest).then(|| {
+            let sizes =
+                Vec::from_iter(self.states.iter().map(|state| state.iter().fold(0.0, |most, it| it.abs().max(most))));
+            let slopes = self.jacobian().abs() * step;
+            let errors = &slopes * DVector::from(sizes) * ROUNDING;
+            errors.iter().zip(&slopes.diagonal()).map(|(error, own)| error / (1.0 + own)).collect()
+        })
+    }
+
     /// The worst error of the step in units of the tolerance. Sensitivities are to relative changes, so have their state's units.
     #[inline(always)]
-    fn error(&self) -> f64 {
+    fn error(&self, floor: impl Fn(usize) -> f64) -> f64 {
         let greatest =
             self.peaks.iter().zip(&self.next).fold(0.0_f64, |most, (peak, next)| most.max(*peak).max(next[0].abs()));
         let (mut worst, mut sums) = (Dual::default(), Dual::default());
-        for ((old, new), (errors, peak)) in self.states.iter().zip(&self.next).zip(self.errors.iter().zip(&self.peaks))
-        {
-            let size = old[0].abs().max(new[0].abs()) + FLOORS.0 * peak + FLOORS.1 * greatest + f64::MIN_POSITIVE;
+        for (state, (old, new)) in self.states.iter().zip(&self.next).enumerate() {
+            let (errors, peak) = (&self.errors[state], self.peaks[state]);
+            let least = if new[0].abs() >= peak { NASCENT * greatest } else { SPENT * peak };
+            let size = old[0].abs().max(new[0].abs()) + least + floor(state) + self.tolerance.floor + f64::MIN_POSITIVE;
             for k in 0..new.len() {
                 let own = if k == 0 { 0.0 } else { old[k].abs().max(new[k].abs()) };
                 worst[k] = worst[k].max(errors[k].abs() / (size + own));
@@ -242,6 +295,6 @@ impl<'a> Stepper<'a> {
             }
         }
         let (worst, sum) = (worst.into_iter().fold(0.0, f64::max), sums.iter().sum::<f64>());
-        if sum.is_finite() { (worst / self.tolerance).min(f64::MAX) } else { f64::INFINITY }
+        if sum.is_finite() { (worst / self.tolerance.relative).min(f64::MAX) } else { f64::INFINITY }
     }
 }

@@ -59,7 +59,7 @@ fn each_mistake_is_named() {
 #[test]
 fn numbers_in_other_units_do_not_order_the_levels() -> priorwise::Result<()> {
     let model = |levels: [&str; 3]| {
-        let table = Table::from_reader(format!("y\n{}\n", levels.join("\n")).as_bytes())?;
+        let table = Table::parse(&format!("y\n{}\n", levels.join("\n")))?;
         Regression::new("y ~ 1", &table).family("cumulative").model()
     };
     assert_refused(model(["1 year", "6 months", "2 years"]), "is not known");

@@ -17,7 +17,10 @@ const STIFF: (u32, f64) = (30, 1.5);
 /// The order of the extrapolation.
 const ORDER: usize = 6;
 /// A state that has fallen to this share of its peak is spent: following it further would never let the steps grow.
-const SPENT: f64 = 1e-50;
+const SPENT: f64 = 1e-30;
+/// Under this share of its peak, a state's relative error may grow, by at most the inverse. A decay then takes a quarter of
+/// the steps, and keeps three digits.
+const FADED: f64 = 1e-3;
 /// A state that rises from 0 as a high power has the same relative error in a first step of any length. So while it rises,
 /// it counts as at least this share of the greatest state.
 const NASCENT: f64 = 1e-20;
@@ -287,7 +290,8 @@ impl<'a> Stepper<'a> {
         for (state, (old, new)) in self.states.iter().zip(&self.next).enumerate() {
             let (errors, peak) = (&self.errors[state], self.peaks[state]);
             let least = if new[0].abs() >= peak { NASCENT * greatest } else { SPENT * peak };
-            let size = old[0].abs().max(new[0].abs()) + least + floor(state) + self.tolerance.floor + f64::MIN_POSITIVE;
+            let size = old[0].abs().max(new[0].abs());
+            let size = size + (FADED * peak).min(size / FADED) + least + floor(state) + self.tolerance.floor + f64::MIN_POSITIVE;
             for k in 0..new.len() {
                 let own = if k == 0 { 0.0 } else { old[k].abs().max(new[k].abs()) };
                 worst[k] = worst[k].max(errors[k].abs() / (size + own));

@@ -63,8 +63,10 @@ pub(super) struct Stepper<'a> {
     /// A step's result, its error, and the states of its last stage but one.
     next: Vec<Dual>,
     errors: Vec<Dual>,
-    before: Vec<f64>,
+    before: Vec<Dual>,
     peaks: Vec<f64>,
+    /// One over what each of the last errors was relative to.
+    weights: Vec<Dual>,
 }
 
 #[inline(always)]
@@ -91,7 +93,7 @@ fn combined(start: Dual, step: f64, weights: &[f64], rates: &[Dual], stride: usi
 impl<'a> Stepper<'a> {
     pub fn new(system: &'a System, slots: Vec<Dual>, states: Vec<Dual>, time: f64, tolerance: Tolerance) -> Self {
         let (count, zeros) = (states.len(), vec![Dual::default(); states.len()]);
-        let (rates, before, peaks) = (zeros.repeat(ERRORS.len()), vec![0.0; count], vec![0.0; count]);
+        let (rates, before, peaks) = (zeros.repeat(ERRORS.len()), zeros.clone(), vec![0.0; count]);
         let (next, errors) = (zeros.clone(), zeros);
         Self {
             system,
@@ -108,6 +110,7 @@ impl<'a> Stepper<'a> {
             errors,
             before,
             peaks,
+            weights: vec![Dual::default(); count],
         }
     }
 
@@ -151,7 +154,7 @@ impl<'a> Stepper<'a> {
             if error > 1.0
                 && let Some(rounding) = self.rounding(step)
             {
-                error = self.error(|state| rounding[state] / self.tolerance.relative);
+                error = self.error(|state| rounding[state]);
             }
             if step <= shortest && error == f64::INFINITY {
                 return Err(format!(
@@ -200,7 +203,7 @@ impl<'a> Stepper<'a> {
         }
         for (stage, weights) in WEIGHTS.iter().enumerate() {
             for state in 0..count {
-                self.before[state] = self.slots[state][0];
+                self.before[state] = self.slots[state];
                 self.slots[state] = combined(self.states[state], step, weights, &self.rates[state..], count);
             }
             self.slots[count] = constant(self.time + TIMES[stage] * step);
@@ -216,9 +219,15 @@ impl<'a> Stepper<'a> {
     /// The last stage is also the next step's first.
     fn watch_stiffness(&mut self, step: f64) {
         let (count, mut changes) = (self.states.len(), [0.0_f64; 2]);
-        for state in 0..count {
-            changes[0] = changes[0].max((self.rates[6 * count + state][0] - self.rates[5 * count + state][0]).abs());
-            changes[1] = changes[1].max((self.next[state][0] - self.before[state]).abs());
+        for (state, weights) in self.weights.iter().enumerate() {
+            let ends = [
+                [&self.rates[6 * count + state], &self.rates[5 * count + state]],
+                [&self.next[state], &self.before[state]],
+            ];
+            for (change, [to, from]) in changes.iter_mut().zip(ends) {
+                let weighted: Dual = std::array::from_fn(|k| (to[k] - from[k]).abs() * weights[k]);
+                *change += weighted.iter().sum::<f64>();
+            }
         }
         self.stiffness = if step * changes[0] > STIFF.1 * changes[1] {
             self.stiffness + 1
@@ -268,7 +277,7 @@ impl<'a> Stepper<'a> {
         jacobian.map(|it| if it.is_finite() { it } else { 0.0 })
     }
 
-    /// The error that each state gets in a step from the rounding of the others. No step can do better, but that only
+    /// The error that each state gets in a step from the rounding of the others, over the tolerance. No step can do better, but that only
     /// matters to a state that is far smaller than they are.
     fn rounding(&mut self, step: f64) -> Option<Vec<f64>> {
         let greatest = self.states.iter().fold(0.0_f64, |most, state| most.max(state[0].abs()));
@@ -277,13 +286,17 @@ impl<'a> Stepper<'a> {
                 Vec::from_iter(self.states.iter().map(|state| state.iter().fold(0.0, |most, it| it.abs().max(most))));
             let slopes = self.jacobian().abs() * step;
             let errors = &slopes * DVector::from(sizes) * ROUNDING;
-            errors.iter().zip(&slopes.diagonal()).map(|(error, own)| error / (1.0 + own)).collect()
+            errors
+                .iter()
+                .zip(&slopes.diagonal())
+                .map(|(error, own)| error / (1.0 + own) / self.tolerance.relative)
+                .collect()
         })
     }
 
     /// The worst error of the step in units of the tolerance. Sensitivities are to relative changes, so have their state's units.
     #[inline(always)]
-    fn error(&self, floor: impl Fn(usize) -> f64) -> f64 {
+    fn error(&mut self, floor: impl Fn(usize) -> f64) -> f64 {
         let greatest =
             self.peaks.iter().zip(&self.next).fold(0.0_f64, |most, (peak, next)| most.max(*peak).max(next[0].abs()));
         let (mut worst, mut sums) = (Dual::default(), Dual::default());
@@ -291,10 +304,16 @@ impl<'a> Stepper<'a> {
             let (errors, peak) = (&self.errors[state], self.peaks[state]);
             let least = if new[0].abs() >= peak { NASCENT * greatest } else { SPENT * peak };
             let size = old[0].abs().max(new[0].abs());
-            let size = size + (FADED * peak).min(size / FADED) + least + floor(state) + self.tolerance.floor + f64::MIN_POSITIVE;
+            let size = size
+                + (FADED * peak).min(size / FADED)
+                + least
+                + floor(state)
+                + self.tolerance.floor
+                + f64::MIN_POSITIVE;
             for k in 0..new.len() {
                 let own = if k == 0 { 0.0 } else { old[k].abs().max(new[k].abs()) };
-                worst[k] = worst[k].max(errors[k].abs() / (size + own));
+                self.weights[state][k] = (size + own).recip();
+                worst[k] = worst[k].max(errors[k].abs() * self.weights[state][k]);
                 sums[k] += errors[k] + new[k];
             }
         }

@@ -47,6 +47,7 @@ pub(super) struct Record {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a fit has one")]
 pub(super) enum Source {
     Chains(Box<Fit>),
     Draws(Draws, Conclusion),

@@ -68,8 +68,8 @@ fn small_states_keep_three_digits() {
 #[test]
 fn a_spent_state_can_make_an_equation_stiff() {
     let dosed = |x: Expr| {
-        let rates = |_, y: Expr| [-x.at(0) * y.at(0), x.at(0) * y.at(0) - x.at(1) * y.at(1)];
-        Ode::new([1.0, 0.0], rates).solve(&[24.0]).at(1)
+        let rates = |_, y: Expr| [-x.at(0) * y.at(0), 4.0 * x.at(0) * y.at(0) - x.at(1) * y.at(1)];
+        Ode::new([0.25, 0.0], rates).solve(&[24.0]).at(1)
     };
     assert_same(&[1e6, 0.5], dosed, |x| x.at(0) / (x.at(0) - x.at(1)) * (-24.0 * x.at(1)).exp(), 1e-4);
 }

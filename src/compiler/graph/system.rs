@@ -77,6 +77,7 @@ impl System {
         let Part { instructions, outputs } = &self.parts[part];
         for &Instruction { function, args, target } in instructions {
             let (a, b) = (&slots[args[0]], &slots[args[1]]);
+            #[expect(clippy::wildcard_enum_match_arm, reason = "`special` has the rest")]
             let (value, [by_a, by_b]) = match function {
                 Function::Add => (a[0] + b[0], [1.0, 1.0]),
                 Function::Subtract => (a[0] - b[0], [1.0, -1.0]),
@@ -119,6 +120,7 @@ impl System {
 fn special(function: Function, args: [&Dual; 3]) -> Dual {
     let [a, b, c] = args.map(|arg| arg[0]);
     let value = function.value(|position| args[position][0]);
+    #[expect(clippy::wildcard_enum_match_arm, reason = "only the passes make the rest")]
     let slopes = match function {
         Function::Negate => [-1.0, 0.0, 0.0],
         Function::Unary(function) => [function.derivative(a, value), 0.0, 0.0],

@@ -241,18 +241,27 @@ impl<'a> Stepper<'a> {
     fn extrapolate(&mut self, step: f64) {
         let (count, width) = (self.states.len(), Dual::default().len());
         let jacobian = self.jacobian();
+        // Rows are in units of their states, or a pivot would pass a large state's rounding to a small one.
+        let greatest = self.peaks.iter().fold(f64::MIN_POSITIVE, |most, peak| most.max(*peak));
+        let scale =
+            |state: usize| (greatest / (self.states[state][0].abs() + SPENT * self.peaks[state])).min(SPENT.powi(-2));
+        let scales = Vec::from_iter((0..count).map(scale));
         // The table holds changes from `states`, which keeps their digits.
         let (mut table, mut change) = (Vec::<DMatrix<f64>>::new(), DMatrix::zeros(count, width));
         for parts in 1..=ORDER {
             let (part, mut total) = (step / parts as f64, DMatrix::<f64>::zeros(count, width));
-            let factor = (DMatrix::identity(count, count) - &jacobian * part).lu();
+            let factor =
+                jacobian.map_with_location(|row, column, it| scales[row] * (f64::from(row == column) - part * it)).lu();
             for done in 1..=parts {
                 for state in 0..count {
                     self.slots[state] = std::array::from_fn(|k| self.states[state][k] + total[(state, k)]);
                 }
                 self.slots[count][0] = self.time + done as f64 * part;
                 self.system.evaluate(0, &mut self.slots, &mut self.rates);
-                change.iter_mut().enumerate().for_each(|(at, it)| *it = part * self.rates[at % count][at / count]);
+                change
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, it)| *it = part * scales[at % count] * self.rates[at % count][at / count]);
                 if !factor.solve_mut(&mut change) {
                     change.fill(f64::NAN);
                 }

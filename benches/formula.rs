@@ -1,6 +1,7 @@
 //! Thirteen regressions from their formulas, beside the same models written by hand.
 //!
-//! `PRIORWISE_REFERENCE=DIR cargo bench --bench formula [NAME...]`. The formula's time includes reading its columns from the table.
+//! `PRIORWISE_REFERENCE=DIR cargo bench --bench formula [NAME...]`. The formula's time includes reading its columns
+//! from the table.
 
 #[path = "../examples/multilevel/models.rs"]
 mod models;

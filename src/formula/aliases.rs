@@ -25,10 +25,11 @@ pub(super) struct Alias {
     tolerance: f64,
 }
 
-/// By a Cholesky factor of the columns' correlations, in their order. With fewer rows than columns, some would be aliased
-/// by chance, so only constant ones count.
+/// By a Cholesky factor of the columns' correlations, in their order. With fewer rows than columns, some would be
+/// aliased by chance, so only constant ones count.
 ///
-/// Also gives each other column its sd over that of its residual given the rest: the root of its variance inflation factor.
+/// Also gives each other column its sd over that of its residual given the rest: the root of its variance inflation
+/// factor.
 pub(super) fn find(matrix: &Matrix, has_intercept: bool) -> (Vec<Alias>, BTreeMap<String, f64>) {
     let (count, is_centred) = (matrix.names.len(), has_intercept || !matrix.cells.is_empty());
     let centre = |column| {

@@ -18,8 +18,8 @@ use crate::text::{listing, significant};
 
 /// Up to this many levels, a product with indicators is faster than a gather.
 const MOST_DENSE: usize = 8;
-/// A column's sd may be so many times its residual's, or its mean so many sds from 0, before a prior on the column as it is
-/// would decide the answer. A year and its square, or its product with a factor, go far beyond this.
+/// A column's sd may be so many times its residual's, or its mean so many sds from 0, before a prior on the column as
+/// it is would decide the answer. A year and its square, or its product with a factor, go far beyond this.
 const MOST_INFLATION: f64 = 10.0;
 const MOST_SLOPES: usize = 100;
 const MOST_CURVES: usize = 100;
@@ -164,8 +164,8 @@ impl Design {
         Ok(())
     }
 
-    /// Centres any column that is far from 0, which changes the meaning of a correlated intercept and nothing else. Returns
-    /// whether there was one.
+    /// Centres any column that is far from 0, which changes the meaning of a correlated intercept and nothing else.
+    /// Returns whether there was one.
     fn centre_far_slopes(&mut self, bar: &Bar, slopes: &mut Matrix, memory: &mut Memory) -> bool {
         let (key, mut centres) = (bar.node.to_string(), vec![0.0; slopes.names.len()]);
         for column in

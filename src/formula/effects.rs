@@ -61,14 +61,14 @@ impl RegressionFit {
 }
 
 impl Prediction<'_> {
-    /// Draws of `effect[to - from]`: the change in the [average](Self::average) outcome if every row's value of the column went
-    /// from one to the other.
+    /// Draws of `effect[to - from]`: the change in the [average](Self::average) outcome if every row's value of the
+    /// column went from one to the other.
     pub fn contrast(&self, column: &str, from: impl Display, to: impl Display) -> Result<Draws> {
         self.contrasts(column, &[from.to_string(), to.to_string()])
     }
 
-    /// For a factor, the [`contrast`](Self::contrast) of each level with the first. For numbers, draws of `effect[column]`: the
-    /// slope of the expected outcome, averaged over the rows.
+    /// For a factor, the [`contrast`](Self::contrast) of each level with the first. For numbers, draws of
+    /// `effect[column]`: the slope of the expected outcome, averaged over the rows.
     pub fn average_effect(&self, column: &str) -> Result<Draws> {
         if let Some(levels) = self.fit.levels_of(column)? {
             return self.contrasts(column, &levels);
@@ -111,8 +111,9 @@ impl Prediction<'_> {
         renamed((0..base.chain_count()).map(chain).collect(), "effect", [labels].into_iter().chain(categories))
     }
 
-    /// The expected outcome over the range or the levels that the column had in the fit. Other numbers are at their means, and
-    /// other factors at their first levels, unless [`at`](Self::at) says otherwise. Groups have no effects, and there is one trial.
+    /// The expected outcome over the range or the levels that the column had in the fit. Other numbers are at their
+    /// means, and other factors at their first levels, unless [`at`](Self::at) says otherwise. Groups have no effects,
+    /// and there is one trial.
     pub fn conditional_effect(&self, column: &str) -> Result<ConditionalEffect> {
         let (fit, mut table, mut grid) = (self.fit, Table::default(), Vec::new());
         let (levels, [least, greatest]) = (fit.levels_of(column)?, fit.column_of(column)?.range);

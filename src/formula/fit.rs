@@ -20,8 +20,8 @@ use crate::run::Fit;
 use crate::table::Table;
 use crate::text::{TextTable, significant};
 
-/// The result of a [`Regression`](super::Regression). It dereferences to its [`Draws`], and prints as the model, its priors, its
-/// coefficients and the verdict. With `{:#}` it also prints the effects of groups.
+/// The result of a [`Regression`](super::Regression). It dereferences to its [`Draws`], and prints as the model, its
+/// priors, its coefficients and the verdict. With `{:#}` it also prints the effects of groups.
 #[derive(Clone)]
 pub struct RegressionFit {
     pub(super) record: Record,
@@ -86,8 +86,8 @@ pub struct Coefficient {
 }
 
 impl RegressionFit {
-    /// The draws of every variable. For maximum likelihood, coefficients follow their normal approximation, and all else stays
-    /// at its estimate.
+    /// The draws of every variable. For maximum likelihood, coefficients follow their normal approximation, and all
+    /// else stays at its estimate.
     pub fn draws(&self) -> &Draws {
         match &self.source {
             Source::Chains(fit) => fit.draws(),
@@ -160,7 +160,8 @@ impl RegressionFit {
         &self.record.priors
     }
 
-    /// A sentence on the rows and groups, and one on each thing that was done to them, such as dropping rows or columns.
+    /// A sentence on the rows and groups, and one on each thing that was done to them, such as dropping rows or
+    /// columns.
     pub fn notes(&self) -> &[String] {
         &self.record.description
     }

@@ -44,8 +44,8 @@ pub(super) struct Matrix {
     rows: usize,
 }
 
-/// Whether a factor in this term has contrasts, and not an indicator for each level. It has if the term without it is empty
-/// or within an earlier term (Chambers and Hastie, Statistical Models in S, 2.4.1).
+/// Whether a factor in this term has contrasts, and not an indicator for each level. It has if the term without it is
+/// empty or within an earlier term (Chambers and Hastie, Statistical Models in S, 2.4.1).
 fn has_contrasts(variable: usize, term: &Term, earlier: &[Term]) -> bool {
     let rest = term - &Term::from([variable]);
     rest.is_empty() || earlier.iter().any(|other| rest.is_subset(other))

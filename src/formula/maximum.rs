@@ -35,7 +35,8 @@ pub(super) fn maximise(model: &Model, names: &Names, draws: Option<usize>, seed:
     Ok(Source::Draws(draws, Conclusion { is_converged, verdict, coefficients, log_likelihood: Some(log_likelihood) }))
 }
 
-/// Antithetic pairs from the estimator's normal approximation for coefficients and thresholds. All else stays at `point`.
+/// Antithetic pairs from the estimator's normal approximation for coefficients and thresholds. All else stays at
+/// `point`.
 fn simulate(
     model: &Model,
     target: &dyn LogDensity,

@@ -1,4 +1,5 @@
-//! A regression as statements of the builder: with its priors for a fit, or with bare parameters for a fit's draws to fill.
+//! A regression as statements of the builder: with its priors for a fit, or with bare parameters for a fit's draws to
+//! fill.
 
 use priorwise_samplers::Dimensions;
 use priorwise_samplers::space::element_name;
@@ -84,7 +85,8 @@ pub(super) struct Writer<'a> {
     pub m: &'a Builder,
     /// Absent in a prediction.
     pub priors: Option<&'a mut Priors>,
-    /// Otherwise effects are standard normal values times their scales, which stays exact as a maximum nears a scale of 0.
+    /// Otherwise effects are standard normal values times their scales, which stays exact as a maximum nears a scale of
+    /// 0.
     pub is_centred: bool,
     pub names: Names,
 }

@@ -38,8 +38,8 @@ pub(super) enum Output {
 
 /// Rows to predict, from [`RegressionFit::predict`] or [`RegressionFit::fitted`].
 ///
-/// A level of a grouping factor that the fit lacks is a new group, whose effects are drawn from their population. Rows with a
-/// missing predictor are left out, and the others are labelled by their numbers, counted from 1.
+/// A level of a grouping factor that the fit lacks is a new group, whose effects are drawn from their population. Rows
+/// with a missing predictor are left out, and the others are labelled by their numbers, counted from 1.
 #[derive(Clone)]
 #[must_use]
 pub struct Prediction<'a> {
@@ -203,8 +203,9 @@ impl Prediction<'_> {
         renamed(draws.into_chains(), &record.outcome, rows.into_iter().chain(categories))
     }
 
-    /// Writes a line of CSV for each row of the table: its number, the mean, sd and quantiles of its expected outcome, and those
-    /// of a new outcome. With categories, it has the mean probability of each. A row with a missing predictor has `NA`.
+    /// Writes a line of CSV for each row of the table: its number, the mean, sd and quantiles of its expected outcome,
+    /// and those of a new outcome. With categories, it has the mean probability of each. A row with a missing predictor
+    /// has `NA`.
     ///
     /// Returns a sentence on such rows, if there are any.
     pub fn write_csv(&self, out: impl Write) -> Result<Option<String>> {

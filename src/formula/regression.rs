@@ -91,8 +91,8 @@ impl<'a> Regression<'a> {
         }
     }
 
-    /// The outcome's distribution, by brms's name. The default is `gaussian` for numbers, `bernoulli` for two labels, and
-    /// `binomial` where there are trials.
+    /// The outcome's distribution, by brms's name. The default is `gaussian` for numbers, `bernoulli` for two labels,
+    /// and `binomial` where there are trials.
     pub fn family(self, family: impl Into<String>) -> Self {
         Self { family: Some(family.into()), ..self }
     }
@@ -149,7 +149,8 @@ impl<'a> Regression<'a> {
         }
     }
 
-    /// [`run`](Self::run), with a fit even if it has not converged. Ask it [`is_converged`](RegressionFit::is_converged).
+    /// [`run`](Self::run), with a fit even if it has not converged. Ask it
+    /// [`is_converged`](RegressionFit::is_converged).
     pub fn attempt(&self) -> Result<RegressionFit> {
         self.attempt_with_status().map(|(fit, _)| fit)
     }

@@ -246,7 +246,8 @@ fn categories(node: &Node, family: Family, evaluator: &mut Evaluator<'_>) -> Res
     evaluator.recoded(node, &factor, &levels)
 }
 
-/// Sorted levels that are numbers, that are numbered in one pattern or one after another, or that are letters which follow one another.
+/// Sorted levels that are numbers, that are numbered in one pattern or one after another, or that are letters which
+/// follow one another.
 fn in_order(levels: &[String]) -> Option<Vec<String>> {
     let letters = Vec::from_iter(levels.iter().filter_map(|level| level.parse::<char>().ok().map(u32::from)));
     if levels.iter().all(|level| level.parse::<f64>().is_ok())

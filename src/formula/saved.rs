@@ -77,8 +77,8 @@ impl Saved {
 }
 
 impl RegressionFit {
-    /// Refuses a folder in which [`save`](Self::save) would replace, or be confused with, a file that it did not write. Call it
-    /// before a long fit.
+    /// Refuses a folder in which [`save`](Self::save) would replace, or be confused with, a file that it did not write.
+    /// Call it before a long fit.
     pub fn check_folder(folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         let entries = match fs::read_dir(folder) {
@@ -108,8 +108,8 @@ impl RegressionFit {
         Ok(())
     }
 
-    /// Writes the fit to a folder, in place of any earlier fit there. It holds no rows of the table, but does hold the levels
-    /// of its factors and the ranges of its numbers.
+    /// Writes the fit to a folder, in place of any earlier fit there. It holds no rows of the table, but does hold the
+    /// levels of its factors and the ranges of its numbers.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         Self::check_folder(folder)?;

@@ -46,7 +46,8 @@ fn coordinates(points: Expr) -> Vec<Expr> {
 }
 
 impl Covariance {
-    /// `sd² exp(-r² / 2)`, where `r` is the distance in units of `length`. That is one number, or one for each coordinate.
+    /// `sd² exp(-r² / 2)`, where `r` is the distance in units of `length`. That is one number, or one for each
+    /// coordinate.
     pub fn squared_exponential(sd: impl Into<Expr>, length: impl Into<Expr>) -> Self {
         Self(Form::Stationary { profile: Profile::SquaredExponential, sd: sd.into(), length: length.into() })
     }
@@ -110,8 +111,8 @@ impl Covariance {
         }
     }
 
-    /// The Cholesky factor of the covariance at `points`, with independent noise of this sd, which may be 0. Times standard normal
-    /// parameters, it is the process in latent form.
+    /// The Cholesky factor of the covariance at `points`, with independent noise of this sd, which may be 0. Times
+    /// standard normal parameters, it is the process in latent form.
     pub fn factor(&self, points: impl Into<Expr>, noise: impl Into<Expr>) -> Expr {
         let points = points.into();
         self.between(points, points).add_diagonal(noise.into().square() + JITTER * self.variance()).cholesky()
@@ -122,7 +123,8 @@ impl Covariance {
         MultivariateNormal::from_cholesky(0.0, self.factor(points, noise))
     }
 
-    /// The distribution of the process at `new` points, without noise, given that it and the noise had these `values` at `points`.
+    /// The distribution of the process at `new` points, without noise, given that it and the noise had these `values`
+    /// at `points`.
     pub fn conditional(
         &self,
         points: impl Into<Expr>,
@@ -138,9 +140,9 @@ impl Covariance {
         MultivariateNormal::from_cholesky(mean, covariance.add_diagonal(JITTER * self.variance()).cholesky())
     }
 
-    /// The process at the numbers `x`, as a sum of one sine for each of the standard normal `weights` (Solin and Särkkä, 2020). It
-    /// costs no factor. The sines vanish at the ends of `domain`, which should reach some lengths beyond `x`, and they resolve
-    /// lengths down to about twice its width over their number.
+    /// The process at the numbers `x`, as a sum of one sine for each of the standard normal `weights` (Solin and
+    /// Särkkä, 2020). It costs no factor. The sines vanish at the ends of `domain`, which should reach some lengths
+    /// beyond `x`, and they resolve lengths down to about twice its width over their number.
     pub fn approximate(&self, x: &[f64], [start, end]: [f64; 2], weights: Expr) -> Expr {
         if let Some(row) = x.iter().position(|&x| !(start < x && x < end && (end - start).is_finite())) {
             return Expr::invalid(format!(

@@ -1,7 +1,7 @@
 //! Conditional autoregressions on a map of areas.
 //!
-//! The intrinsic one is scaled within each connected part, and a lone area is standard normal (Freni-Sterrantino, Ventrucci and
-//! Rue, 2018).
+//! The intrinsic one is scaled within each connected part, and a lone area is standard normal (Freni-Sterrantino,
+//! Ventrucci and Rue, 2018).
 
 use std::fmt;
 use std::sync::Arc;
@@ -38,8 +38,8 @@ struct Map {
     parts: Vec<usize>,
     sizes: Vec<f64>,
     scalings: Vec<f64>,
-    /// The graph's Laplacian with 1 added for the first area of each part, and its values. Less the mean of each part, its draws
-    /// are those of the intrinsic autoregression.
+    /// The graph's Laplacian with 1 added for the first area of each part, and its values. Less the mean of each part,
+    /// its draws are those of the intrinsic autoregression.
     pinned: (SparsePrecision, Vec<f64>),
     /// That of the precision of [`Intrinsic`].
     log_determinant: f64,
@@ -70,7 +70,8 @@ fn connected_parts(areas: usize, edges: &[[usize; 2]]) -> Vec<usize> {
 }
 
 impl Neighbours {
-    /// For this many areas, counted from 0, of which each of `first` touches that of `second`. A pair may be listed both ways.
+    /// For this many areas, counted from 0, of which each of `first` touches that of `second`. A pair may be listed
+    /// both ways.
     pub fn new(areas: usize, first: &[usize], second: &[usize]) -> Result<Self> {
         check_fits(64.0 * areas as f64, || format!("a map of {areas} areas"))?;
         if areas == 0 || first.len() != second.len() {
@@ -112,7 +113,8 @@ impl Neighbours {
         for (area, &part) in parts.iter().enumerate().filter(|it| sizes[*it.1] > 1.0) {
             logs[part] += (variances[area] - 2.0 * means[area] + grand[part]).ln() / sizes[part];
         }
-        // By the matrix-tree theorem, the eigenvalues of a part that are not 0 multiply to its size times the pinned determinant.
+        // By the matrix-tree theorem, the eigenvalues of a part that are not 0 multiply to its size times the pinned
+        // determinant.
         let of_parts: f64 = sizes.iter().zip(&logs).map(|(size, log)| size.ln() + (size - 1.0) * log).sum();
         let (log_determinant, scalings) =
             (factored.log_determinant + of_parts, logs.iter().map(|log| log.exp()).collect());
@@ -125,8 +127,8 @@ impl Neighbours {
         &self.0.scalings
     }
 
-    /// A scaled intrinsic autoregression, which sums to exactly 0 in each connected part of two or more areas. It is recorded as
-    /// `name`, and sampled as `name_free`, whose mean in each part is unrelated to all else.
+    /// A scaled intrinsic autoregression, which sums to exactly 0 in each connected part of two or more areas. It is
+    /// recorded as `name`, and sampled as `name_free`, whose mean in each part is unrelated to all else.
     pub fn intrinsic(&self, m: &Builder, name: &str) -> Expr {
         m.record(name, self.centred(m, &format!("{name}_free")))
     }
@@ -138,8 +140,9 @@ impl Neighbours {
         free - (free.group_sums(parts, sizes.len()) * shares).gather(parts)
     }
 
-    /// Effects with this typical `sd`, of whose variance `share` is an [`intrinsic`](Self::intrinsic) autoregression and the rest
-    /// independent (Riebler and others, 2016). They are recorded as `name`, and sampled as `name_free` and `name_own`.
+    /// Effects with this typical `sd`, of whose variance `share` is an [`intrinsic`](Self::intrinsic) autoregression
+    /// and the rest independent (Riebler and others, 2016). They are recorded as `name`, and sampled as `name_free` and
+    /// `name_own`.
     pub fn bym2(&self, m: &Builder, name: &str, sd: impl Into<Expr>, share: impl Into<Expr>) -> Expr {
         let (share, own) = (share.into(), m.params(format!("{name}_own"), self.0.parts.len(), Normal::new(0.0, 1.0)));
         m.record(
@@ -148,8 +151,9 @@ impl Neighbours {
         )
     }
 
-    /// A proper autoregression. Given the others, an area is normal about `alpha` times the mean of its neighbours, with the
-    /// variance `sd²` over their number. `alpha` lies between -1 and 1, and a lone area has the variance `sd²`.
+    /// A proper autoregression. Given the others, an area is normal about `alpha` times the mean of its neighbours,
+    /// with the variance `sd²` over their number. `alpha` lies between -1 and 1, and a lone area has the variance
+    /// `sd²`.
     pub fn proper(&self, alpha: impl Into<Expr>, sd: impl Into<Expr>) -> Distribution {
         let Map { edges, degrees, .. } = &*self.0;
         let values = Expr::concat([Expr::from(degrees).max(1.0), -alpha.into().broadcast(edges.len())]);

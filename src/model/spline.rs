@@ -1,4 +1,5 @@
-//! A penalised natural cubic spline, in the form of a mixed model (Wood, Generalized Additive Models, 2017, 5.3 and 5.8).
+//! A penalised natural cubic spline, in the form of a mixed model (Wood, Generalized Additive Models, 2017, 5.3 and
+//! 5.8).
 
 use nalgebra::{DMatrix, DVector};
 use priorwise_samplers::error::check_fits;
@@ -10,9 +11,9 @@ const KNOTS: std::ops::RangeInclusive<usize> = 3..=500;
 
 /// A basis for smooth curves, which goes on as a straight line beyond the data.
 ///
-/// Independent normal coefficients of one sd penalise the integral of the squared second derivative. At the data, the basis is
-/// orthogonal to a constant and to `x`, so give those coefficients of their own. That sd is then the root mean square of the
-/// curve's distance from its line.
+/// Independent normal coefficients of one sd penalise the integral of the squared second derivative. At the data, the
+/// basis is orthogonal to a constant and to `x`, so give those coefficients of their own. That sd is then the root mean
+/// square of the curve's distance from its line.
 ///
 /// ```
 /// use priorwise::model::*;
@@ -32,8 +33,8 @@ pub struct Spline {
 }
 
 impl Spline {
-    /// With this many knots at quantiles of the distinct values of `x`, or one at each if they are fewer. The basis has two
-    /// columns fewer than that.
+    /// With this many knots at quantiles of the distinct values of `x`, or one at each if they are fewer. The basis has
+    /// two columns fewer than that.
     pub fn new(x: &[f64], knots: usize) -> Result<Self> {
         let mut distinct = x.to_vec();
         distinct.sort_by(f64::total_cmp);

@@ -9,8 +9,8 @@ use crate::formula::RegressionFit;
 const MOST_EFFECTS: usize = 12;
 
 impl RegressionFit {
-    /// Writes the [`Report`] on a fit by sampling, with its priors, its conditional effects and, unless it was loaded, a
-    /// predictive check.
+    /// Writes the [`Report`] on a fit by sampling, with its priors, its conditional effects and, unless it was loaded,
+    /// a predictive check.
     pub fn write_report(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut verdict =
             self.diagnosis().ok_or_else(|| Error::invalid("a report is of chains, so it needs a fit by sampling"))?;

@@ -35,8 +35,8 @@ fn draws_follow_the_density() {
     assert_draws_follow_the_density(|m| _ = m.params("x", 6, Autoregressive::new(1.0, [0.9, -0.4, 0.2], 2.0)));
 }
 
-/// The log likelihood, and the smoothed level at a missing time, are those of statsmodels's `UnobservedComponents` from the same
-/// known start.
+/// The log likelihood, and the smoothed level at a missing time, are those of statsmodels's `UnobservedComponents` from
+/// the same known start.
 #[test]
 fn a_trend_and_a_season_match_the_kalman_smoother() -> Result<()> {
     let y = Vec::from_iter(

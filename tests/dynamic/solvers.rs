@@ -96,7 +96,8 @@ fn a_linear_system_follows_the_matrix_exponential_even_if_it_is_stiff() {
     assert_same(&[20.0], rotation, |x| Expr::concat([x.cos(), x.sin()]), 1e-12);
 }
 
-/// The values at 40 and 1e5 are SciPy's, by Radau at a tolerance of 1e-12, with its sensitivity equation for the first rate.
+/// The values at 40 and 1e5 are SciPy's, by Radau at a tolerance of 1e-12, with its sensitivity equation for the first
+/// rate.
 #[test]
 fn robertsons_reactions_match_scipy() {
     let solved = evaluate(&[0.04, 1e4, 3e7], |k| {

@@ -76,7 +76,8 @@ mod tests {
     use super::*;
     use crate::random::streams;
 
-    /// Metropolis-Hastings is exact if the density is that of the draws. Then `E[p / q]` is the same for every density `p`.
+    /// Metropolis-Hastings is exact if the density is that of the draws. Then `E[p / q]` is the same for every density
+    /// `p`.
     #[test]
     fn the_density_is_that_of_the_draws() {
         let mut rng = streams(1).next().unwrap();

@@ -30,7 +30,8 @@ pub struct Window {
     pub(crate) step: f64,
     /// The last metric that pooling gave.
     pub(crate) metric: Option<Arc<Metric>>,
-    /// For a kernel that wants an independence proposal: the sum of the acceptance probabilities of its trials, and their count.
+    /// For a kernel that wants an independence proposal: the sum of the acceptance probabilities of its trials, and
+    /// their count.
     pub(crate) proposals: Option<(f64, usize)>,
 }
 

@@ -1,7 +1,7 @@
 //! Cheaper transitions that replace most of those of NUTS in a `Chart`, where the posterior is nearly Gaussian.
 //!
-//! In few dimensions they are independence Metropolis-Hastings (Tierney, 1994), which needs no gradient. Otherwise they are
-//! static HMC, for a random time (Neal, 2011), which wastes no half of a tree.
+//! In few dimensions they are independence Metropolis-Hastings (Tierney, 1994), which needs no gradient. Otherwise they
+//! are static HMC, for a random time (Neal, 2011), which wastes no half of a tree.
 
 use std::sync::Arc;
 
@@ -25,8 +25,8 @@ const STAYING: f64 = 0.15;
 const MOST_PROPOSALS: f64 = 4.0;
 /// Trees with more leaves than this, on average, show a posterior that needs NUTS.
 const MOST_LEAVES: f64 = 20.0;
-/// The range of a static trajectory's time. On a standard normal, π / 2 gives an independent draw. Longer ones make up for
-/// rejections in means, but at π a draw keeps its distance from the centre.
+/// The range of a static trajectory's time. On a standard normal, π / 2 gives an independent draw. Longer ones make up
+/// for rejections in means, but at π a draw keeps its distance from the centre.
 const TIMES: (f64, f64) = (1.5, 2.75);
 /// One transition in so many is still by NUTS, which can leave a tail where a shortcut would stick.
 pub(super) const NUTS_ONE_IN: u32 = 8;

@@ -99,8 +99,8 @@ impl Expr {
         Ok(results.collect())
     }
 
-    /// Traces functions of some scalar `unknowns` and of one row of the matrix `inputs`, each with `outputs` results. Also
-    /// returns all that they read from the model, with a row for each of those rows.
+    /// Traces functions of some scalar `unknowns` and of one row of the matrix `inputs`, each with `outputs` results.
+    /// Also returns all that they read from the model, with a row for each of those rows.
     pub(crate) fn system(
         [unknowns, outputs]: [usize; 2],
         inputs: Self,

@@ -70,8 +70,8 @@ pub trait Primitive: Send + Sync + 'static {
         scratch: &mut [f64],
     );
 
-    /// The same function with a much smaller numerical error, if it has one, as a solver with a tolerance does. A run fails
-    /// its verdict if that would change the posterior.
+    /// The same function with a much smaller numerical error, if it has one, as a solver with a tolerance does. A run
+    /// fails its verdict if that would change the posterior.
     fn refined(&self) -> Option<Box<dyn Primitive>> {
         None
     }

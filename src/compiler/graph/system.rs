@@ -24,7 +24,8 @@ struct Part {
     outputs: Vec<usize>,
 }
 
-/// Some functions, the parts, on shared slots: the unknowns, the values that they read from the model, and their results.
+/// Some functions, the parts, on shared slots: the unknowns, the values that they read from the model, and their
+/// results.
 #[derive(Clone)]
 pub(crate) struct System {
     unknowns: usize,

@@ -259,7 +259,8 @@ impl<'a> Factor<'a> {
     }
 
     /// Whether `f64` can hold the map from `z` to `u`. Each pivot must keep a digit after an update from every column,
-    /// and the spacing of `u` must be far under its sd. That ratio is about `ε sqrt(s)`, for the last diagonal entry `s`.
+    /// and the spacing of `u` must be far under its sd. That ratio is about `ε sqrt(s)`, for the last diagonal entry
+    /// `s`.
     pub fn is_resolved(&self) -> bool {
         let last = self.pattern.dense.end;
         (last as f64 * self.pivot_rounding()).max(100.0 * f64::EPSILON * self.diagonal[last].abs().sqrt()) < 0.1

@@ -40,16 +40,17 @@ pub struct Ode<'a> {
 }
 
 impl<'a> Ode<'a> {
-    /// From the states at the start, and their rates as a function of the time and the states. That is called once, to be
-    /// traced, and may use any value of the model.
+    /// From the states at the start, and their rates as a function of the time and the states. That is called once, to
+    /// be traced, and may use any value of the model.
     pub fn new<R: Into<Expr>>(initial: impl Into<Expr>, rates: impl FnOnce(Expr, Expr) -> R + 'a) -> Self {
         let rates = Box::new(|time, states, _| rates(time, states).into());
         let tolerance = Tolerance { relative: 1e-7, floor: 0.0 };
         Self { initial: initial.into(), subjects: None, rates, events: Vec::new(), start: 0.0, tolerance }
     }
 
-    /// A solution for each subject. `subjects` has one for each row of the times, and `parameters` a row for each subject, which
-    /// `rates` gets as its third argument. `initial` is one vector, or a matrix with a row for each subject.
+    /// A solution for each subject. `subjects` has one for each row of the times, and `parameters` a row for each
+    /// subject, which `rates` gets as its third argument. `initial` is one vector, or a matrix with a row for each
+    /// subject.
     pub fn for_each<R: Into<Expr>>(
         subjects: &'a [usize],
         parameters: impl Into<Expr>,
@@ -70,7 +71,8 @@ impl<'a> Ode<'a> {
         Self { tolerance: Tolerance { relative, ..self.tolerance }, ..self }
     }
 
-    /// A smaller state is allowed the error of one of this size, which saves the steps that follow its decay. The default is 0.
+    /// A smaller state is allowed the error of one of this size, which saves the steps that follow its decay. The
+    /// default is 0.
     pub fn floor(self, floor: f64) -> Self {
         Self { tolerance: Tolerance { floor, ..self.tolerance }, ..self }
     }
@@ -83,8 +85,8 @@ impl<'a> Ode<'a> {
         })
     }
 
-    /// At the time of each row that has a value, replaces the states by a function of that value, the states, and the subject's
-    /// parameters.
+    /// At the time of each row that has a value, replaces the states by a function of that value, the states, and the
+    /// subject's parameters.
     pub fn events<R: Into<Expr>>(
         mut self,
         values: &[Option<f64>],
@@ -95,8 +97,8 @@ impl<'a> Ode<'a> {
         self
     }
 
-    /// A matrix with a row of states for each of `times`, which may be in any order. A row has the states after its own events,
-    /// and after those of earlier rows at the same time.
+    /// A matrix with a row of states for each of `times`, which may be in any order. A row has the states after its own
+    /// events, and after those of earlier rows at the same time.
     pub fn solve(self, times: &[f64]) -> Expr {
         self.traced(times).unwrap_or_else(|reason| Expr::invalid(format!("in a differential equation, {reason}")))
     }

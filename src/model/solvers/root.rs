@@ -13,8 +13,8 @@ const MOST_HALVINGS: i32 = 50;
 const TOLERANCE: f64 = 1e-9;
 
 impl Expr {
-    /// The `x` at which `residuals(x)` is 0, found from `guess`, whose shape it has. The function is called once, to be traced, and
-    /// may use any value of the model. A point where no root is found is rejected.
+    /// The `x` at which `residuals(x)` is 0, found from `guess`, whose shape it has. The function is called once, to be
+    /// traced, and may use any value of the model. A point where no root is found is rejected.
     ///
     /// ```
     /// use priorwise::model::*;

@@ -1,8 +1,8 @@
 //! Adaptive steps along a differential equation and its forward sensitivities.
 //!
-//! They are by Dormand and Prince's pair of orders 5 and 4 until the equation proves stiff, and then by extrapolation of the
-//! linearly implicit Euler method (Hairer and Wanner, Solving Ordinary Differential Equations II, IV.2 and IV.9). That keeps
-//! its order with any matrix for the Jacobian, so that of the states serves the sensitivities too.
+//! They are by Dormand and Prince's pair of orders 5 and 4 until the equation proves stiff, and then by extrapolation
+//! of the linearly implicit Euler method (Hairer and Wanner, Solving Ordinary Differential Equations II, IV.2 and
+//! IV.9). That keeps its order with any matrix for the Jacobian, so that of the states serves the sensitivities too.
 
 use fearless_simd::Level;
 use nalgebra::{DMatrix, DVector};
@@ -18,11 +18,11 @@ const STIFF: (u32, f64) = (30, 1.5);
 const ORDER: usize = 6;
 /// A state that has fallen to this share of its peak is spent: following it further would never let the steps grow.
 const SPENT: f64 = 1e-30;
-/// Under this share of its peak, a state's relative error may grow, by at most the inverse. A decay then takes a quarter of
-/// the steps, and keeps three digits.
+/// Under this share of its peak, a state's relative error may grow, by at most the inverse. A decay then takes a
+/// quarter of the steps, and keeps three digits.
 const FADED: f64 = 1e-3;
-/// A state that rises from 0 as a high power has the same relative error in a first step of any length. So while it rises,
-/// it counts as at least this share of the greatest state.
+/// A state that rises from 0 as a high power has the same relative error in a first step of any length. So while it
+/// rises, it counts as at least this share of the greatest state.
 const NASCENT: f64 = 1e-20;
 /// The relative rounding of a step, after extrapolation has magnified it.
 const ROUNDING: f64 = 100.0 * f64::EPSILON;
@@ -143,7 +143,8 @@ impl<'a> Stepper<'a> {
             if self.step == 0.0 {
                 self.step = 0.01 * (end - self.time);
             }
-            // No step is short enough for a jump in the rates of states that are still 0, so the shortest is taken on trust.
+            // No step is short enough for a jump in the rates of states that are still 0, so the shortest is taken on
+            // trust.
             let shortest = (8.0 * f64::EPSILON * self.time.abs()).max(f64::EPSILON.powi(2) * (end - self.time));
             let (is_last, is_stiff) = (1.0001 * self.step.max(shortest) >= end - self.time, self.stiffness >= STIFF.0);
             let step = if is_last { end - self.time } else { self.step.max(shortest) };
@@ -215,7 +216,8 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    /// The last two stages are at one time, so the change in the rates over that in the states is about the largest eigenvalue.
+    /// The last two stages are at one time, so the change in the rates over that in the states is about the largest
+    /// eigenvalue.
     /// The last stage is also the next step's first.
     fn watch_stiffness(&mut self, step: f64) {
         let (count, mut changes) = (self.states.len(), [0.0_f64; 2]);
@@ -286,8 +288,8 @@ impl<'a> Stepper<'a> {
         jacobian.map(|it| if it.is_finite() { it } else { 0.0 })
     }
 
-    /// The error that each state gets in a step from the rounding of the others, over the tolerance. No step can do better, but that only
-    /// matters to a state that is far smaller than they are.
+    /// The error that each state gets in a step from the rounding of the others, over the tolerance. No step can do
+    /// better, but that only matters to a state that is far smaller than they are.
     fn rounding(&mut self, step: f64) -> Option<Vec<f64>> {
         let greatest = self.states.iter().fold(0.0_f64, |most, state| most.max(state[0].abs()));
         self.states.iter().any(|state| state[0].abs() * self.tolerance.relative < ROUNDING * greatest).then(|| {
@@ -303,7 +305,8 @@ impl<'a> Stepper<'a> {
         })
     }
 
-    /// The worst error of the step in units of the tolerance. Sensitivities are to relative changes, so have their state's units.
+    /// The worst error of the step in units of the tolerance. Sensitivities are to relative changes, so have their
+    /// state's units.
     #[inline(always)]
     fn error(&mut self, floor: impl Fn(usize) -> f64) -> f64 {
         let greatest =

@@ -28,8 +28,9 @@ impl Side {
         switched.map(|(at, (from, to))| (at, from / (from - to))).min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
-    /// A parameter that delays a switch leaves the old rates in force for longer. So the sensitivities gain the jump in the
-    /// rates times that delay, which is minus the gap's sensitivity over its speed (Galán, Feehery and Barton 1999).
+    /// A parameter that delays a switch leaves the old rates in force for longer. So the sensitivities gain the jump in
+    /// the rates times that delay, which is minus the gap's sensitivity over its speed (Galán, Feehery and Barton
+    /// 1999).
     pub fn carry(&self, system: &System, comparison: usize, after: &Self, states: &mut [Dual]) {
         let moving = |value: f64, speed: f64| from_fn(|k| [value, speed].get(k).copied().unwrap_or_default());
         let speeds = self.rates.iter().map(|rate| rate[0]).chain([1.0]).chain(std::iter::repeat(0.0));

@@ -71,8 +71,9 @@ impl<'a> Laplace<'a> {
         self.steps.fill((STEPS[0] / mean(&curvatures).sqrt().clamp(1.0, 1e100)).max(1e-10 * mean(&predictors)));
     }
 
-    /// The chord method: Newton's steps with the last mode's quadratic, which need no new sparse product. The first goes to
-    /// that quadratic's peak. Leaves the view at the best point, and returns the square of its distance from the mode.
+    /// The chord method: Newton's steps with the last mode's quadratic, which need no new sparse product. The first
+    /// goes to that quadratic's peak. Leaves the view at the best point, and returns the square of its distance from
+    /// the mode.
     fn approach(&self, view: &mut View<'_>) -> f64 {
         let (len, mut last) = (self.chart.pattern.dense.end, f64::INFINITY);
         view.whiten();

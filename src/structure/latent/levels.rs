@@ -1,7 +1,7 @@
 //! The update of a large factor's levels side by side, given all else.
 //!
-//! A slice takes about eight passes over the rows. Where each level's conditional is close to its marginal, which warm-up
-//! learns, two rounds of independence Metropolis-Hastings take three.
+//! A slice takes about eight passes over the rows. Where each level's conditional is close to its marginal, which
+//! warm-up learns, two rounds of independence Metropolis-Hastings take three.
 
 use priorwise_samplers::Stream;
 use priorwise_samplers::error::Result;

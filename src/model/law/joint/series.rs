@@ -55,7 +55,8 @@ impl Seasonal {
 pub struct Autoregressive;
 
 impl Autoregressive {
-    /// By its partial autocorrelations, which lie between -1 and 1. For order 1, that is the coefficient. `sd` is of the shocks.
+    /// By its partial autocorrelations, which lie between -1 and 1. For order 1, that is the coefficient. `sd` is of
+    /// the shocks.
     pub fn new(mean: impl Into<Expr>, partials: impl Into<Expr>, sd: impl Into<Expr>) -> Distribution {
         let partials = match Expr::concat([partials.into()]) {
             partials if partials.len() <= LONGEST_MEMORY / 10 => partials,
@@ -80,7 +81,8 @@ struct Stretch<T> {
 }
 
 impl Series {
-    /// The rules of a series of this length, from the arguments that are single numbers and from the last, if it is a list.
+    /// The rules of a series of this length, from the arguments that are single numbers and from the last, if it is a
+    /// list.
     fn stretches<T: Real>(
         &self,
         len: usize,

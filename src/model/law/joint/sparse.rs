@@ -21,8 +21,9 @@ const INDEFINITE: &str = "the precision of SparseNormal is not positive definite
 pub struct SparseNormal;
 
 impl SparseNormal {
-    /// `values` has one number for each of the `entries`, which are a row and a column counted from 0. Give one triangle, since
-    /// each entry also stands for its mirror image. Entries in one place add up. `mean` is one number, or a vector.
+    /// `values` has one number for each of the `entries`, which are a row and a column counted from 0. Give one
+    /// triangle, since each entry also stands for its mirror image. Entries in one place add up. `mean` is one number,
+    /// or a vector.
     pub fn new(mean: impl Into<Expr>, entries: &[[usize; 2]], values: impl Into<Expr>) -> Distribution {
         let (values, len) = (values.into(), entries.iter().flatten().max().map_or(0, |last| last.saturating_add(1)));
         let refuse = |reason: String| Normal::new(Expr::invalid(reason), 1.0);

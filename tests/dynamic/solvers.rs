@@ -24,6 +24,62 @@ fn growth_and_oscillation_have_their_closed_forms_in_any_units() {
     assert_same(&[2.0, 1.7], spring, |x| x.at(0) * (x.at(1) * (Expr::from(TIMES) + 1.0)).cos(), 1e-6);
 }
 
+/// The integral of a function's derivative is its change, whether it has a series or not.
+#[test]
+fn every_function_can_drive_a_state() {
+    type Pair = (fn(Expr) -> Expr, fn(Expr) -> Expr);
+    let pairs: [Pair; 20] = [
+        (Expr::exp, Expr::exp_m1),
+        (|u| u.exp_m1() + 1.0, Expr::exp),
+        (Expr::ln, |u| u * u.ln() - u),
+        (Expr::ln_1p, |u| (u + 1.0) * u.ln_1p() - u),
+        (Expr::sqrt, |u| u.pow(1.5) / 1.5),
+        (|u| u.pow(-2.5), |u| u.pow(-1.5) / -1.5),
+        (|u| Expr::from(3.0).pow(u), |u| Expr::from(3.0).pow(u) / 3_f64.ln()),
+        (|u| u.pow(u) * (u.ln() + 1.0), |u| u.pow(u)),
+        (Expr::logistic, Expr::softplus),
+        (|u| u.softplus() * u.logistic(), |u| 0.5 * u.softplus().square()),
+        (Expr::sin, |u| -u.cos()),
+        (|u| (0.3 * u).tan(), |u| (0.3 * u).cos().ln() / -0.3),
+        (Expr::tanh, |u| u.cosh().ln()),
+        (|u| u.sinh() * u.cosh(), |u| 0.5 * u.sinh().square()),
+        (Expr::atan, |u| u * u.atan() - 0.5 * u.square().ln_1p()),
+        (|u| u.erf() - u.erfc(), |u| u * (2.0 * u.erf() - 1.0) + (-u * u).exp() * std::f64::consts::FRAC_2_SQRT_PI),
+        (|u| (u - 2.0).abs(), |u| 0.5 * (u - 2.0) * (u - 2.0).abs()),
+        (|u| u.min(2.0) + 3.0 * u.max(1.0), |u| 2.0 * u * u - (u.max(2.0) - 2.0).square() / 2.0 - 1.5 * (u.min(1.0) - 1.0).square()),
+        (|u| (u + 1.0) / (u * u + 2.0 * u), |u| 0.5 * (u * u + 2.0 * u).ln()),
+        (Expr::digamma, Expr::lgamma),
+    ];
+    for (rate, integral) in pairs {
+        let solved = |x: Expr| {
+            Ode::new([x.at(0), 1.0.into()], |_, y: Expr| [x.at(1), x.at(1) * rate(y.at(0))]).solve(&[3.0]).at(1)
+        };
+        let known = |x: Expr| 1.0 + integral(x.at(0) + 3.0 * x.at(1)) - integral(x.at(0));
+        assert_same(&[0.4, 1.1], solved, known, 1e-6);
+    }
+}
+
+#[test]
+fn no_step_passes_over_a_pulse() {
+    let total = |rate: &dyn Fn(Expr) -> Expr| Ode::new(1.0, |t, _| rate(t)).solve(&[100.0]);
+    for width in [1.0, 1e-3] {
+        let bell = |x: Expr| total(&|t| (-((t - x.at(0)) / x.at(1)).square()).exp() / width);
+        assert_same(&[37.0, width], bell, |x| 1.0 + x.at(1) * std::f64::consts::PI.sqrt() / width, 1e-6);
+    }
+    let plateau = |x: Expr| total(&|t| (50.0 * (t - x.at(0))).logistic() - (50.0 * (t - x.at(1))).logistic());
+    assert_same(&[37.0, 38.0], plateau, |x| 1.0 + x.at(1) - x.at(0), 1e-6);
+    let daily = |x: Expr| total(&|t| (t * std::f64::consts::TAU).cos().greater(x.at(0)));
+    assert_same(&[0.99], daily, |x| 1.0 + 100.0 * x.acos() / std::f64::consts::PI, 1e-6);
+}
+
+#[test]
+fn a_rate_may_have_no_series_at_the_start() {
+    let solved = |x: Expr| Ode::new([0.0, 0.0], |_, y: Expr| [x.at(0), y.at(0).pow(x.at(1))]).solve(&[2.0]).at(1);
+    for power in [0.5, 1.0, 2.0, 3.7] {
+        assert_same(&[1.3, power], solved, |x| 2.0 * (2.0 * x.at(0)).pow(x.at(1)) / (x.at(1) + 1.0), 1e-6);
+    }
+}
+
 #[test]
 fn a_state_at_rest_still_has_its_gradient() {
     let decay = |x: Expr| Ode::new(x.at(0), |_, y: Expr| x.at(2) * (x.at(1) - y)).solve(&TIMES);

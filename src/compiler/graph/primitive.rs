@@ -55,6 +55,12 @@ pub trait Primitive: Send + Sync + 'static {
         0
     }
 
+    /// Roughly the nanoseconds of a call, if they are far more than the numbers that it reads and writes. Runs choose
+    /// their methods by such counts.
+    fn cost(&self) -> Option<f64> {
+        None
+    }
+
     /// Writes every element of the result, or says why there is none. A run rejects and counts such a
     /// point, and gives the reason if it cannot start.
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], scratch: &mut [f64]) -> Result<(), String>;

@@ -5,23 +5,60 @@ use std::array::from_fn;
 use nalgebra::DMatrix;
 
 use super::{Body, Function, chain};
+use crate::math::Binary;
 
 /// The derivatives that one evaluation carries. With the value, they fill the widest SIMD register.
 pub(crate) const DIRECTIONS: usize = 7;
 /// A value, and then its derivative in each direction.
 pub(crate) type Dual = [f64; 1 + DIRECTIONS];
 
+#[inline(always)]
+pub(crate) fn constant(value: f64) -> Dual {
+    from_fn(
+        #[inline(always)]
+        |k| if k == 0 { value } else { 0.0 },
+    )
+}
+
 #[derive(Clone, Copy)]
-struct Instruction {
-    function: Function,
-    args: [usize; 3],
-    target: usize,
+pub(crate) struct Instruction {
+    pub function: Function,
+    pub args: [usize; 3],
+    pub target: usize,
 }
 
 #[derive(Clone)]
-struct Part {
-    instructions: Vec<Instruction>,
-    outputs: Vec<usize>,
+pub(crate) struct Part {
+    pub instructions: Vec<Instruction>,
+    pub outputs: Vec<usize>,
+}
+
+impl Part {
+    #[inline(always)]
+    pub fn run(&self, slots: &mut [Dual]) {
+        for &Instruction { function, args, target } in &self.instructions {
+            let (a, b) = (&slots[args[0]], &slots[args[1]]);
+            #[expect(clippy::wildcard_enum_match_arm, reason = "`special` has the rest")]
+            let (value, [by_a, by_b]) = match function {
+                Function::Add => (a[0] + b[0], [1.0, 1.0]),
+                Function::Subtract => (a[0] - b[0], [1.0, -1.0]),
+                Function::Multiply => (a[0] * b[0], [b[0], a[0]]),
+                Function::Divide => (a[0] / b[0], [b[0].recip(), -a[0] / b[0] / b[0]]),
+                _ => {
+                    slots[target] = special(function, args.map(|slot| &slots[slot]));
+                    continue;
+                }
+            };
+            let slopes: Dual = from_fn(
+                #[inline(always)]
+                |k| by_a * a[k] + by_b * b[k],
+            );
+            slots[target] = from_fn(
+                #[inline(always)]
+                |k| if k == 0 { value } else { slopes[k] },
+            );
+        }
+    }
 }
 
 /// Some functions, the parts, on shared slots: the unknowns, the values that they read from the model, and their
@@ -54,10 +91,23 @@ impl System {
         Self { unknowns, slots: body.slots(), parts: body.next.chunks(outputs).map(part).collect(), active }
     }
 
-    /// Slots that hold these values of the model, with no derivatives.
-    pub fn slots(&self, read: impl Iterator<Item = f64>) -> Vec<Dual> {
+    pub fn part(&self, part: usize) -> &Part {
+        &self.parts[part]
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.slots
+    }
+
+    /// Writes these values of the model to their slots, with no derivatives.
+    pub fn read(&self, values: impl Iterator<Item = f64>, slots: &mut [Dual]) {
+        slots[self.unknowns..].iter_mut().zip(values).for_each(|(slot, value)| *slot = constant(value));
+    }
+
+    /// New slots, which have [`read`](Self::read) these values.
+    pub fn slots(&self, values: impl Iterator<Item = f64>) -> Vec<Dual> {
         let mut slots = vec![Dual::default(); self.slots];
-        slots[self.unknowns..].iter_mut().zip(read).for_each(|(slot, value)| slot[0] = value);
+        self.read(values, &mut slots);
         slots
     }
 
@@ -66,39 +116,20 @@ impl System {
         self.unknowns + self.active[position]
     }
 
-    /// The slots on the two sides of each `<` in a part, which is the only function that jumps.
-    pub fn comparisons(&self, part: usize) -> impl Iterator<Item = [usize; 2]> {
-        let instructions = self.parts[part].instructions.iter();
-        instructions.filter(|it| it.function == Function::LESS).map(|it| [it.args[0], it.args[1]])
+    /// For each function of a part that jumps or has a kink, the two slots that it compares, or one that it compares
+    /// with 0.
+    pub fn comparisons(&self, part: usize) -> impl Iterator<Item = (usize, Option<usize>)> {
+        let compares = [Function::LESS, Function::ABS, Function::Binary(Binary::Min), Function::Binary(Binary::Max)];
+        let instructions = self.parts[part].instructions.iter().filter(move |it| compares.contains(&it.function));
+        instructions.map(|it| (it.args[0], (it.function.arity() > 1).then_some(it.args[1])))
     }
 
     /// Writes a part's results for the unknowns in the first slots.
     #[inline(always)]
     pub fn evaluate(&self, part: usize, slots: &mut [Dual], results: &mut [Dual]) {
-        let Part { instructions, outputs } = &self.parts[part];
-        for &Instruction { function, args, target } in instructions {
-            let (a, b) = (&slots[args[0]], &slots[args[1]]);
-            #[expect(clippy::wildcard_enum_match_arm, reason = "`special` has the rest")]
-            let (value, [by_a, by_b]) = match function {
-                Function::Add => (a[0] + b[0], [1.0, 1.0]),
-                Function::Subtract => (a[0] - b[0], [1.0, -1.0]),
-                Function::Multiply => (a[0] * b[0], [b[0], a[0]]),
-                Function::Divide => (a[0] / b[0], [b[0].recip(), -a[0] / b[0] / b[0]]),
-                _ => {
-                    slots[target] = special(function, args.map(|slot| &slots[slot]));
-                    continue;
-                }
-            };
-            let slopes: Dual = from_fn(
-                #[inline(always)]
-                |k| by_a * a[k] + by_b * b[k],
-            );
-            slots[target] = from_fn(
-                #[inline(always)]
-                |k| if k == 0 { value } else { slopes[k] },
-            );
-        }
-        results.iter_mut().zip(outputs).for_each(|(result, &slot)| *result = slots[slot]);
+        let part = &self.parts[part];
+        part.run(slots);
+        results.iter_mut().zip(&part.outputs).for_each(|(result, &slot)| *result = slots[slot]);
     }
 
     /// The derivatives of a part's results by the slots `by`, at the values in `slots`.
@@ -106,7 +137,7 @@ impl System {
         let mut results = vec![Dual::default(); self.parts[part].outputs.len()];
         let mut jacobian = DMatrix::zeros(results.len(), by.len());
         for (pass, by) in by.chunks(DIRECTIONS).enumerate() {
-            let mut slots = Vec::from_iter(slots.iter().map(|slot| from_fn(|k| if k == 0 { slot[0] } else { 0.0 })));
+            let mut slots = Vec::from_iter(slots.iter().map(|slot| constant(slot[0])));
             by.iter().zip(1..).for_each(|(&slot, direction)| slots[slot][direction] = 1.0);
             self.evaluate(part, &mut slots, &mut results);
             for (row, direction) in (0..results.len()).flat_map(|row| (0..by.len()).map(move |it| (row, it))) {

@@ -27,6 +27,7 @@ impl Task {
                         0.1 * result * if is_transposed { rows as f64 } else { first / rows as f64 }
                     }
                     Op::Scan(body) => result / body.next.len() as f64 * (5.0 + cost_of_steps(&body.steps)),
+                    Op::Custom(custom) if let Some(cost) = custom.primitive().cost() => cost,
                     Op::Custom(_) | Op::CustomPullBack(..) => {
                         2.0 * (args.iter().map(|arg| arg.len as f64).sum::<f64>() + result + scratch.len() as f64)
                     }

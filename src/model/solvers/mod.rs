@@ -1,9 +1,13 @@
 //! Values that are found numerically, with their gradients: differential equations, roots and the matrix exponential.
 
+mod control;
 mod exponential;
+mod extrapolation;
 mod ode;
+mod recurrences;
 mod root;
 mod stepper;
 mod switches;
+mod taylor;
 
 pub use ode::Ode;

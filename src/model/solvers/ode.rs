@@ -5,11 +5,15 @@ use std::sync::Arc;
 use fearless_simd::Level;
 use priorwise_samplers::Shape;
 
-use super::stepper::{Stepper, Tolerance};
+use super::control::Tolerance;
+use super::recurrences::Recurrences;
+use super::stepper::Stepper;
 use crate::compiler::Expr;
-use crate::compiler::graph::{Arguments, DIRECTIONS, Dual, Gradients, Primitive, System};
+use crate::compiler::graph::{Arguments, DIRECTIONS, Dual, Gradients, Primitive, System, constant};
 
 const MOST_STATES: usize = 1000;
+/// The steps of a solution beyond one for each row, and the nanoseconds of a step for each value in the rates.
+const TYPICAL: (usize, f64) = (10, 15.0);
 const TOLERANCES: std::ops::RangeInclusive<f64> = 1e-13..=0.1;
 
 /// A function of the time or an event's value, the states, and the subject's parameters.
@@ -173,7 +177,15 @@ impl<'a> Ode<'a> {
                 .collect()
         })?;
         let free = (0..count).filter(|&state| !starts.bare().column(state).is_data()).collect();
+        let mut horizons = times.to_vec();
+        for pair in courses.iter().flat_map(|rows| rows.windows(2).rev()) {
+            if values.iter().all(|values| values[pair[0]].is_none()) {
+                horizons[pair[0]] = horizons[pair[1]];
+            }
+        }
         let problem = Problem {
+            horizons,
+            recurrences: Recurrences::of(&system, count),
             system,
             states: count,
             free,
@@ -190,11 +202,14 @@ impl<'a> Ode<'a> {
 
 struct Problem {
     system: System,
+    recurrences: Option<Recurrences>,
     states: usize,
     /// The states whose initial values are not data.
     free: Vec<usize>,
     start: f64,
     times: Vec<f64>,
+    /// For each row, the time of its subject's next event, or else of its last row.
+    horizons: Vec<f64>,
     /// Each subject's rows, in order of time.
     courses: Vec<Vec<usize>>,
     /// For each kind of event, its value in each row.
@@ -208,9 +223,15 @@ impl Problem {
         self.system.active.iter().map(|&column| (0, column)).chain(self.free.iter().map(|&state| (1, state)))
     }
 
-    fn direction_count(&self) -> usize {
-        self.system.active.len() + self.free.len()
+    /// The solutions of each subject that it takes to carry all sensitivities.
+    fn passes(&self) -> usize {
+        (self.system.active.len() + self.free.len()).div_ceil(DIRECTIONS).max(1)
     }
+}
+
+/// The change in a value to which its sensitivity is taken.
+fn unit(value: f64) -> f64 {
+    if value.is_normal() { value.abs() } else { 1.0 }
 }
 
 /// Its arguments are what the system reads and the initial states, each with a row for each subject.
@@ -224,58 +245,67 @@ impl Primitive for Solver {
         Ok(Shape::Matrix(self.problem.times.len(), self.problem.states))
     }
 
-    /// The derivative of each result in each direction.
+    /// Each result with its sensitivities, for each pass.
     fn scratch_len(&self) -> usize {
-        self.problem.times.len() * self.problem.states * self.problem.direction_count()
+        self.problem.times.len() * self.problem.states * self.problem.passes() * Dual::default().len()
+    }
+
+    fn cost(&self) -> Option<f64> {
+        let Problem { system, times, courses, .. } = &*self.problem;
+        let steps = self.problem.passes() * (times.len() + TYPICAL.0 * courses.len());
+        Some((steps * system.slot_count()) as f64 * TYPICAL.1)
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], scratch: &mut [f64]) -> Result<(), String> {
         let problem @ Problem { system, times, courses, events, .. } = &*self.problem;
-        // The values are those of the first pass, which comes last.
-        let passes = (0..problem.direction_count().max(1)).step_by(DIRECTIONS).rev();
-        for ((subject, rows), first) in
-            courses.iter().enumerate().flat_map(|course| passes.clone().map(move |first| (course, first)))
-        {
-            let own = |argument: usize| arguments[argument].iter().copied().skip(subject).step_by(courses.len());
-            let (mut slots, mut states) = (system.slots(own(0)), vec![Dual::default(); problem.states]);
-            states.iter_mut().zip(own(1)).for_each(|(state, value)| state[0] = value);
-            let mut units = [0.0; DIRECTIONS];
-            for (lane, (argument, column)) in problem.directions().skip(first).take(DIRECTIONS).enumerate() {
-                let dual = if argument == 0 { &mut slots[system.slot_of(first + lane)] } else { &mut states[column] };
-                units[lane] = if dual[0].is_normal() { dual[0].abs() } else { 1.0 };
-                dual[lane + 1] = units[lane];
-            }
-            let mut stepper = Stepper::new(system, slots, states, problem.start, self.tolerance);
-            for &row in rows {
-                stepper.advance(problem.level, times[row])?;
-                for (part, values) in (1..).zip(events) {
-                    values[row].into_iter().for_each(|value| stepper.jump(part, value));
+        let mut stepper = Stepper::new(system, problem.recurrences.as_ref(), self.tolerance, problem.level);
+        let duals: &mut [Dual] = scratch.as_chunks_mut().0;
+        for (pass, results) in duals.chunks_exact_mut(output.len()).enumerate() {
+            for (subject, rows) in courses.iter().enumerate() {
+                let own = |argument: usize| arguments[argument].iter().copied().skip(subject).step_by(courses.len());
+                let Stepper { slots, states, .. } = &mut stepper;
+                system.read(own(0), slots);
+                states.iter_mut().zip(own(1)).for_each(|(state, value)| *state = constant(value));
+                let first = pass * DIRECTIONS;
+                for (lane, (argument, column)) in problem.directions().skip(first).take(DIRECTIONS).enumerate() {
+                    let dual =
+                        if argument == 0 { &mut slots[system.slot_of(first + lane)] } else { &mut states[column] };
+                    dual[lane + 1] = unit(dual[0]);
                 }
-                for (at, state) in (row..).step_by(times.len()).zip(&stepper.states) {
-                    output[at] = state[0];
-                    let slopes = state[1..].iter().zip(units).map(|(slope, unit)| slope / unit);
-                    scratch
-                        .iter_mut()
-                        .skip(first * output.len() + at)
-                        .step_by(output.len())
-                        .zip(slopes)
-                        .for_each(|(own, it)| *own = it);
+                stepper.start(problem.start);
+                for &row in rows {
+                    stepper.advance(times[row], problem.horizons[row])?;
+                    for (part, values) in (1..).zip(events) {
+                        values[row].into_iter().for_each(|value| stepper.jump(part, value));
+                    }
+                    let states = stepper.states_at(times[row]);
+                    (row..).step_by(times.len()).zip(states).for_each(|(at, state)| results[at] = *state);
                 }
             }
         }
+        output.iter_mut().zip(duals).for_each(|(output, dual)| *output = dual[0]);
         Ok(())
     }
 
-    fn pull_back(&self, _: Arguments<'_>, _: &[f64], by: &[f64], mut gradients: Gradients<'_>, scratch: &mut [f64]) {
-        let Problem { times, courses, .. } = &*self.problem;
-        for ((argument, column), slopes) in self.problem.directions().zip(scratch.chunks(by.len())) {
-            let Some(gradient) = gradients.get(argument) else { continue };
-            for (total, rows) in gradient[column * courses.len()..].iter_mut().zip(courses) {
-                *total = rows
-                    .iter()
-                    .flat_map(|&row| (row..by.len()).step_by(times.len()))
-                    .map(|at| by[at] * slopes[at])
-                    .sum();
+    fn pull_back(
+        &self,
+        arguments: Arguments<'_>,
+        _: &[f64],
+        by: &[f64],
+        mut gradients: Gradients<'_>,
+        scratch: &mut [f64],
+    ) {
+        let (problem @ Problem { times, courses, .. }, duals): (_, &[Dual]) = (&*self.problem, scratch.as_chunks().0);
+        for (pass, results) in duals.chunks_exact(by.len()).enumerate() {
+            for (subject, rows) in courses.iter().enumerate() {
+                let mut total = Dual::default();
+                for (by, results) in by.chunks_exact(times.len()).zip(results.chunks_exact(times.len())) {
+                    rows.iter().for_each(|&row| total = std::array::from_fn(|k| total[k] + by[row] * results[row][k]));
+                }
+                for ((argument, column), slope) in problem.directions().skip(pass * DIRECTIONS).zip(&total[1..]) {
+                    let at = column * courses.len() + subject;
+                    gradients.get(argument).into_iter().for_each(|all| all[at] = slope / unit(arguments[argument][at]));
+                }
             }
         }
     }

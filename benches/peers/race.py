@@ -19,13 +19,7 @@ from shared import PEERS, build, conda_version, figure, geometric_mean, machine,
 from summaries import Moments, Summary, discrepancy, pooled
 
 CMDSTAN_METRICS = {"CmdStan diagonal": "diag_e", "CmdStan dense": "dense_e"}
-PEER_SAMPLERS: dict[str, Callable[[Posterior, int, float], Run]] = {
-    **{name: partial(samplers.cmdstan, metric=metric) for name, metric in CMDSTAN_METRICS.items()},
-    "nutpie diagonal": partial(samplers.nutpie, adaptation="diag"),
-    "nutpie low-rank": partial(samplers.nutpie, adaptation="low_rank"),
-}
 OURS, OURS_BY_ROW = "priorwise", "priorwise without sufficient statistics"
-OUR_FLAGS = {OURS: [], OURS_BY_ROW: ["--no-sufficient-statistics"]}
 
 # Likely winners go first, since they set the others' time limits. The order changes nothing else.
 ORDER_WHEN_SMALL = ["nutpie low-rank", "CmdStan dense", "nutpie diagonal", "CmdStan diagonal"]
@@ -38,6 +32,41 @@ GENEROSITY = 5
 CONTENDER_WITHIN = 3
 CHEAP_SECONDS = 0.5
 SHORTEST_LIMIT, LONGEST_LIMIT = 3.0, 120.0
+SECONDS_FOR_SEEDS = 60.0
+# The warm-up of a peer has too few draws for a dense metric on more parameters than this.
+DENSE_UP_TO = 1000
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    # From the seed and the time limit.
+    run: Callable[[Posterior, int, float], Run]
+    suits: Callable[[Posterior], bool] = lambda _: True
+
+
+def is_narrow(posterior: Posterior) -> bool:
+    return samplers.dimension(posterior) <= DENSE_UP_TO
+
+
+STAN_PEERS = [
+    Peer("CmdStan diagonal", partial(samplers.cmdstan, metric="diag_e")),
+    Peer("CmdStan dense", partial(samplers.cmdstan, metric="dense_e"), is_narrow),
+    Peer("nutpie diagonal", partial(samplers.nutpie, adaptation="diag")),
+    Peer("nutpie low-rank", partial(samplers.nutpie, adaptation="low_rank")),
+]
+
+
+@dataclass(frozen=True)
+class Field:
+    """Who takes part: our binary, under each name with its flags, and the peers."""
+
+    binary: str
+    ours: dict[str, list[str]]
+    peers: list[Peer]
+
+
+POSTERIORDB = Field("posteriordb", {OURS: [], OURS_BY_ROW: ["--no-sufficient-statistics"]}, STAN_PEERS)
 
 
 @dataclass
@@ -83,7 +112,7 @@ class Results:
         self.measured[side] = now
 
     def peers_by_rate(self) -> list[str]:
-        peers = [name for name in PEER_SAMPLERS if name in self.runs]
+        peers = [name for name in self.runs if not name.startswith(OURS)]
         return sorted(peers, key=lambda name: -median(map(rate, self.runs[name])))
 
     def reference(self, posterior: Posterior) -> Moments | None:
@@ -117,20 +146,21 @@ def time_limit(earlier: list[Run]) -> float:
     return min(max(generous_ess / max(map(rate, good)), SHORTEST_LIMIT), LONGEST_LIMIT)
 
 
-def run_peers(posterior: Posterior, results: Results, seeds: int) -> None:
-    small = samplers.dimension(posterior) <= SMALL
+def run_peers(posterior: Posterior, peers: list[Peer], results: Results, seeds: int) -> None:
+    order = ORDER_WHEN_SMALL if samplers.dimension(posterior) <= SMALL else ORDER_WHEN_LARGE
+    runners = {peer.name: peer.run for peer in peers if peer.suits(posterior)}
     first: dict[str, Run] = {}
-    for name in ORDER_WHEN_SMALL if small else ORDER_WHEN_LARGE:
-        first[name] = PEER_SAMPLERS[name](posterior, 1, time_limit(list(first.values())))
+    for name in sorted(runners, key=lambda name: [*order, name].index(name)):
+        first[name] = runners[name](posterior, 1, time_limit(list(first.values())))
         results.add(posterior, name, first[name])
 
     best_rate = max(map(rate, first.values()))
     for name, run in first.items():
         if not run.stopped and (CONTENDER_WITHIN * rate(run) >= best_rate or run.seconds < CHEAP_SECONDS):
-            for seed in range(2, seeds + 1):
-                results.add(posterior, name, PEER_SAMPLERS[name](posterior, seed, LONGEST_LIMIT))
+            for seed in range(2, min(seeds, int(SECONDS_FOR_SEEDS / run.seconds)) + 1):
+                results.add(posterior, name, runners[name](posterior, seed, LONGEST_LIMIT))
 
-    if (best := results.peers_by_rate()[0]) in CMDSTAN_METRICS:
+    if (best := results.peers_by_rate()[0]) in CMDSTAN_METRICS and first[best].seconds < SECONDS_FOR_SEEDS / 2:
         again = samplers.cmdstan(posterior, 1, LONGEST_LIMIT, CMDSTAN_METRICS[best], count_gradients=True)
         results.runs[best][0] = dataclasses.replace(first[best], gradients=again.gradients)
         results.save(posterior)
@@ -161,17 +191,18 @@ def least(values: list[float]) -> float:
     return math.nan if any(map(math.isnan, values)) else min(values, default=math.nan)
 
 
-def report(posteriors: list[Posterior]) -> None:
+def report(posteriors: list[Posterior], entered: Field) -> None:
+    names = [peer.name for peer in entered.peers]
     stored = [(posterior, results) for posterior in posteriors if (results := Results.load(posterior)).runs]
     seeds = max((len(runs) for _, results in stored for runs in results.runs.values()), default=0)
     rates, others, bounds = [], [], []
-    ratios: dict[str, list[float]] = {name: [] for name in OUR_FLAGS}
+    ratios: dict[str, list[float]] = {name: [] for name in entered.ours}
     for posterior, results in stored:
         reference = results.reference(posterior)
         best = next(iter(results.peers_by_rate()), "-")
         best_rate = median(map(rate, results.runs[best])) if best in results.runs else math.nan
-        row = [posterior.short_name, *(peer_cell(results.runs.get(n, []), reference, seeds) for n in PEER_SAMPLERS)]
-        for name in OUR_FLAGS:
+        row = [posterior.short_name, *(peer_cell(results.runs.get(n, []), reference, seeds) for n in names)]
+        for name in entered.ours:
             counted = [rate(run) if matches(run, reference) else 0.0 for run in results.runs.get(name, [])]
             ours = median(counted) if counted else math.nan
             ratios[name].append(ours / best_rate if best_rate else math.nan)
@@ -180,11 +211,11 @@ def report(posteriors: list[Posterior]) -> None:
         rates.append(row)
         pairs = zip(details(results.runs.get(best, [])), details(results.runs.get(OURS, [])), strict=True)
         others.append([posterior.short_name, best, *(cell for pair in pairs for cell in pair)])
-        if limits := [r[0].seconds for name, r in results.runs.items() if name in PEER_SAMPLERS and r[0].stopped]:
+        if limits := [r[0].seconds for name, r in results.runs.items() if name in names and r[0].stopped]:
             bounds.append(f"{posterior.short_name} {figure(min(limits) * best_rate)}")
     for label, combine in [("Geometric mean", geometric_mean), ("Least", least)]:
         cells = [cell for values in ratios.values() for cell in ("", figure(combine(values)))]
-        rates.append([label, *[""] * len(PEER_SAMPLERS), *cells])
+        rates.append([label, *[""] * len(names), *cells])
 
     if any(len(set(results.measured.values())) > 1 for _, results in stored):
         print("**For tuning only: on some posteriors, priorwise and the peers were measured in different runs.**\n")
@@ -193,7 +224,7 @@ def report(posteriors: list[Posterior]) -> None:
         f"default warm-up counted, compilation not. Median of {seeds} seeds, or of the number in brackets. "
         f"CmdStan {conda_version('cmdstan')}, nutpie {version('nutpie')}. Ratios are to the best peer.\n"
     )
-    print_table(["Posterior", *PEER_SAMPLERS, OURS, "Ratio", "Without sufficient statistics", "Ratio"], rates)
+    print_table(["Posterior", *names, *(cell for name in entered.ours for cell in (name, "Ratio"))], rates)
     print(
         f"† R-hat above {BAD_RHAT} on some seed. ‡ A mean or sd more than {MATCH_WITHIN} combined Monte Carlo standard "
         "errors from the reference. A peer keeps its figure in both cases. For priorwise each ‡ is one seed, which "
@@ -201,8 +232,9 @@ def report(posteriors: list[Posterior]) -> None:
         "CmdStan's time is its whole process, with reading the data and writing the draws to files. nutpie's is "
         "sampling into memory, without loading the model or converting to xarray. priorwise's is building the model "
         "and sampling into memory.\n\n"
-        f"A peer gets more than one seed if its first is within a factor of {CONTENDER_WITHIN} of the best, or takes "
-        f"under {CHEAP_SECONDS} s. Its first is stopped, never before {SHORTEST_LIMIT:g} s, once it would need "
+        f"A peer gets as many seeds as fit in {SECONDS_FOR_SEEDS:g} s if its first is within a factor of "
+        f"{CONTENDER_WITHIN} of the best, or takes under {CHEAP_SECONDS} s. A dense metric is tried up to "
+        f"{DENSE_UP_TO:,} parameters. A first seed is stopped, never before {SHORTEST_LIMIT:g} s, once it would need "
         f"{GENEROSITY} times the ESS of any earlier converged peer to lead, or at {LONGEST_LIMIT:g} s."
         + (f" To lead, a stopped run would have needed an ESS above: {', '.join(bounds)}.\n" if bounds else "\n")
     )
@@ -220,9 +252,9 @@ def options(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def race(posteriors: list[Posterior], arguments: argparse.Namespace) -> None:
+def race(posteriors: list[Posterior], arguments: argparse.Namespace, entered: Field = POSTERIORDB) -> None:
     posteriors = samplers.chosen(posteriors, arguments)
-    ours = None if arguments.report or arguments.peers_only else build("posteriordb")
+    ours = None if arguments.report or arguments.peers_only else build(entered.binary)
     with_peers = not (arguments.report or arguments.ours_only)
     if with_peers:
         samplers.compile_stan(posteriors)
@@ -231,11 +263,11 @@ def race(posteriors: list[Posterior], arguments: argparse.Namespace) -> None:
     for posterior in posteriors:
         results = Results.load(posterior)
         if with_peers:
-            results.forget("peers", list(PEER_SAMPLERS), now)
-            run_peers(posterior, results, arguments.seeds)
+            results.forget("peers", [peer.name for peer in entered.peers], now)
+            run_peers(posterior, entered.peers, results, arguments.seeds)
         if ours:
-            results.forget("ours", list(OUR_FLAGS), now)
-            for name, flags in OUR_FLAGS.items():
+            results.forget("ours", list(entered.ours), now)
+            for name, flags in entered.ours.items():
                 for seed in range(1, arguments.seeds + 1):
                     results.add(posterior, name, samplers.priorwise(ours, posterior, seed, LONGEST_LIMIT, flags))
-    report(posteriors)
+    report(posteriors, entered)

@@ -49,8 +49,11 @@ class Posterior:
         sampler.cancel()
         return Run(seconds, stopped=True)
 
+    def summary(self, columns: Columns, chains: int) -> Summary:
+        return summarise(columns, chains)
+
     def summary_of_peer(self, columns: Columns) -> Summary:
-        return summarise(columns, self.peer_chains)
+        return self.summary(columns, self.peer_chains)
 
 
 @dataclass(frozen=True)
@@ -199,5 +202,5 @@ def priorwise(binary: Path, posterior: Posterior, seed: int, limit: float, flags
         if finished.stopped or not out.exists():
             progress(finished.output)
             return Run(finished.seconds, stopped=finished.stopped)
-        summary = summarise(read_csv([out], posterior.variables), CHAINS)
+        summary = posterior.summary(read_csv([out], posterior.variables), CHAINS)
     return Run(finished.printed("seconds"), summary, finished.printed("evaluations"))

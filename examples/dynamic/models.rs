@@ -1,4 +1,4 @@
-//! Differential equations, time series, Gaussian processes and a map, on public data.
+//! Differential equations, time series, Gaussian processes, a map and latent classes, on public data.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use priorwise::table::{StanData, Table};
 /// From the folder of data.
 pub type Example = fn(&Path) -> Result<Model>;
 
-pub const EXAMPLES: [(&str, Example); 9] = [
+pub const EXAMPLES: [(&str, Example); 11] = [
     ("hudson_lynx_hare", predators),
     ("one_comp_mm_elim_abs", saturated_elimination),
     ("theophylline", theophylline),
@@ -19,6 +19,8 @@ pub const EXAMPLES: [(&str, Example); 9] = [
     ("motorcycle", motorcycle),
     ("motorcycle_with_varying_noise", motorcycle_with_varying_noise),
     ("traffic_accidents", traffic_accidents),
+    ("bball_drive_event_0", basketball),
+    ("capture_recapture", capture_recapture),
 ];
 
 /// Lotka and Volterra's equations, for the pelts of hares and lynxes.
@@ -153,5 +155,35 @@ fn traffic_accidents(folder: &Path) -> Result<Model> {
             PoissonLog::new(Expr::from(exposure).ln() + m.param("beta0", Normal::new(0.0, 1.0)) + risk),
             accidents,
         );
+    })
+}
+
+/// A player is driving to the basket or is not, which shows in his speed and his distance from it.
+fn basketball(folder: &Path) -> Result<Model> {
+    let data = StanData::read(folder.join("bball_drive_event_0.json"))?;
+    let (slowness, distance, alpha) = (data.numbers("u")?, data.numbers("v")?, data.matrix("alpha")?);
+    Model::build(|m| {
+        let rows = [0, 1].map(|row| m.param(format!("theta{}", row + 1), Dirichlet::new(Expr::from(&alpha).row(row))));
+        let state = m.params("state", slowness.len(), MarkovChain::new([0.5, 0.5], Expr::from_rows(rows)));
+        let [phi, lambda] = ["phi", "lambda"].map(|name| m.param(name, Normal::new([0.0, 3.0], 1.0).above(0.0).ordered()));
+        m.observe("u", Exponential::new(phi.lookup(state)), slowness);
+        m.observe("v", Exponential::new(lambda.lookup(state)), distance);
+        m.record("driving", state.mean());
+        m.reporting("state", Reporting::Dropped);
+    })
+}
+
+/// Animals differ in how easily they are caught. Of those that were never seen, some do not exist.
+fn capture_recapture(folder: &Path) -> Result<Model> {
+    let data = StanData::read(folder.join("Mh_data.json"))?;
+    let (captures, occasions) = (data.numbers("y")?, data.number("T")?);
+    Model::build(|m| {
+        let [omega, mean_p] = ["omega", "mean_p"].map(|name| m.param(name, Uniform::new(0.0, 1.0)));
+        let sigma = m.param("sigma", Uniform::new(0.0, 5.0));
+        let logit_p = m.params("logit_p", captures.len(), Normal::new(mean_p.logit(), sigma));
+        let z = m.params("z", captures.len(), Bernoulli::new(omega));
+        m.observe("y", Binomial::new(occasions, z * logit_p.logistic()), captures);
+        m.record("population", z.sum());
+        ["logit_p", "z"].into_iter().for_each(|name| m.reporting(name, Reporting::Dropped));
     })
 }

@@ -19,7 +19,8 @@ macro_rules! mechanisms {
 }
 
 mechanisms! {
-    /// The Gaussian effects of a built model are integrated out, whitened or drawn in collapsed blocks.
+    /// The Gaussian effects of a built model are integrated out, whitened or drawn in collapsed blocks, and its
+    /// latent classes are summed out.
     Structure,
     /// A generated start first climbs by L-BFGS, while it is very far below the posterior.
     Climb,

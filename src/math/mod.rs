@@ -5,6 +5,7 @@ pub(crate) mod dense;
 mod dual;
 mod function;
 mod incomplete;
+pub(crate) mod kalman;
 mod real;
 pub(crate) mod recurrence;
 pub(crate) mod sparse;
@@ -31,4 +32,30 @@ pub(crate) fn centred_sums(values: &[f64]) -> (f64, f64, f64) {
     let (count, origin) = (values.len() as f64, values.first().copied().unwrap_or(0.0));
     let offset = values.iter().map(|value| value - origin).sum::<f64>() / count.max(1.0);
     (count, origin + offset, values.iter().map(|value| (value - origin - offset).square()).sum())
+}
+
+/// The logarithm of a product of probabilities, with few calls of `ln`.
+pub(crate) struct LogProduct {
+    log: f64,
+    rest: f64,
+}
+
+impl Default for LogProduct {
+    fn default() -> Self {
+        Self { log: 0.0, rest: 1.0 }
+    }
+}
+
+impl LogProduct {
+    #[inline]
+    pub fn times(&mut self, probability: f64) {
+        self.rest *= probability;
+        if self.rest < 1e-100 {
+            *self = Self { log: self.ln(), rest: 1.0 };
+        }
+    }
+
+    pub fn ln(&self) -> f64 {
+        self.log + self.rest.ln()
+    }
 }

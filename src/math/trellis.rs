@@ -4,9 +4,12 @@
 //! zeros in the tables leave only a state whose probability had underflowed, they run again on logarithms.
 
 use fearless_simd::Level;
-use priorwise_samplers::simd::{LANES, load, store, vectorised};
+use fearless_simd::prelude::*;
+use priorwise_samplers::random::draw_weighted;
+use priorwise_samplers::simd::{LANES, load, splat, store, vectorised};
+use rand::Rng;
 
-use crate::math::Real;
+use crate::math::{LogProduct, Real};
 use crate::math::vector::exp;
 
 /// The forward probabilities are rescaled when their sum leaves this range.
@@ -31,7 +34,8 @@ const FLOOR: f64 = 1e-120;
 pub struct Trellis<'a> {
     /// The probability of each state at the first step.
     pub initial: &'a [f64],
-    /// States x states: row `i`, column `j` is the probability of a move from `i` to `j`.
+    /// States x states: row `i`, column `j` is the probability of a move from `i` to `j`. Or one such matrix after
+    /// another, for the move into each step.
     pub transition: &'a [f64],
     /// Steps x states: the log density of each observation in each state.
     pub log_emissions: &'a [f64],
@@ -48,7 +52,7 @@ pub struct TrellisGradient<'a> {
     pub log_emissions: &'a mut [f64],
 }
 
-/// The parts of the scratch buffer. After a forward pass, they hold logarithms if `in_logs`.
+/// The parts of the scratch buffer.
 struct Work<'a> {
     /// Steps x states: proportional, at each step, to the filtered probabilities.
     forward: &'a mut [f64],
@@ -57,7 +61,9 @@ struct Work<'a> {
     /// Room for three vectors and a matrix over the states.
     spare: &'a mut [f64],
     steps: usize,
-    in_logs: bool,
+    /// After a forward pass: the log likelihood, and 1 if the other parts hold logarithms.
+    log_likelihood: &'a mut f64,
+    in_logs: &'a mut f64,
 }
 
 /// Calls `$method` with a spare buffer, and with a constant number of states if they are few, so
@@ -65,11 +71,12 @@ struct Work<'a> {
 macro_rules! unrolled {
     ($trellis:ident.$method:ident($work:ident $(, $rest:expr)*)) => {{
         let Work { forward, emissions, spare, .. } = &mut *$work;
-        match $trellis.initial.len() {
-            2 => $trellis.$method(2, &mut [0.0; 10], forward, emissions $(, $rest)*),
-            3 => $trellis.$method(3, &mut [0.0; 18], forward, emissions $(, $rest)*),
-            4 => $trellis.$method(4, &mut [0.0; 28], forward, emissions $(, $rest)*),
-            states => $trellis.$method(states, spare, forward, emissions $(, $rest)*),
+        match ($trellis.initial.len(), $trellis.stride()) {
+            (2, 0) => $trellis.$method((2, 0), &mut [0.0; 10], forward, emissions $(, $rest)*),
+            (2, _) => $trellis.$method((2, 4), &mut [0.0; 10], forward, emissions $(, $rest)*),
+            (3, 0) => $trellis.$method((3, 0), &mut [0.0; 18], forward, emissions $(, $rest)*),
+            (4, 0) => $trellis.$method((4, 0), &mut [0.0; 28], forward, emissions $(, $rest)*),
+            sizes => $trellis.$method(sizes, spare, forward, emissions $(, $rest)*),
         }
     }};
 }
@@ -77,7 +84,7 @@ macro_rules! unrolled {
 impl Trellis<'_> {
     /// The length of the scratch buffer that the other methods need.
     pub fn scratch_len(steps: usize, states: usize) -> usize {
-        states * (2 * steps + states + 3)
+        states * (2 * steps + states + 3) + 2
     }
 
     /// The log probability of the observations.
@@ -85,7 +92,9 @@ impl Trellis<'_> {
     /// # Panics
     /// If there is no state, the shapes disagree or `scratch` is too short.
     pub fn log_likelihood(&self, scratch: &mut [f64]) -> f64 {
-        self.forward(&mut self.divide(scratch))
+        let work = &mut self.divide(scratch);
+        *work.log_likelihood = self.forward(work);
+        *work.log_likelihood
     }
 
     /// The log likelihood, with its gradient written over `gradient`. The gradient is zero where
@@ -93,17 +102,57 @@ impl Trellis<'_> {
     ///
     /// # Panics
     /// As [`log_likelihood`](Self::log_likelihood), and if `gradient` has other shapes.
-    pub fn gradient(&self, scratch: &mut [f64], mut gradient: TrellisGradient<'_>) -> f64 {
+    pub fn gradient(&self, scratch: &mut [f64], gradient: TrellisGradient<'_>) -> f64 {
+        let log_likelihood = self.log_likelihood(scratch);
+        self.backward(scratch, gradient);
+        log_likelihood
+    }
+
+    /// Writes the gradient, from `scratch` as [`log_likelihood`](Self::log_likelihood) left it.
+    pub(crate) fn backward(&self, scratch: &mut [f64], mut gradient: TrellisGradient<'_>) {
         let work = &mut self.divide(scratch);
-        let log_likelihood = self.forward(work);
-        if !log_likelihood.is_finite() || work.steps == 0 {
+        if !work.log_likelihood.is_finite() || work.steps == 0 {
             [gradient.initial, gradient.transition, gradient.log_emissions].into_iter().for_each(|part| part.fill(0.0));
-        } else if work.in_logs {
+        } else if *work.in_logs == 1.0 {
             self.backward_in_logs(work, &mut gradient);
         } else {
             unrolled!(self.backward_scaled(work, &mut gradient));
         }
-        log_likelihood
+    }
+
+    /// Draws a path given the observations, from `scratch` as a finite [`log_likelihood`](Self::log_likelihood) left
+    /// it. `set` gets each step with its state, from the last back. Returns the log probability of the path.
+    pub(crate) fn draw_path<R: Rng + ?Sized>(
+        &self,
+        scratch: &mut [f64],
+        rng: &mut R,
+        mut set: impl FnMut(usize, usize),
+    ) -> f64 {
+        let Work { forward, spare, steps, in_logs, .. } = self.divide(scratch);
+        let (states, mut next, mut probability) = (self.initial.len(), None, LogProduct::default());
+        let weights = &mut spare[..states];
+        for step in (0..steps).rev() {
+            let moves = next.map(|to| &self.transition[(step + 1) * self.stride() + to * states..][..states]);
+            for (from, weight) in weights.iter_mut().enumerate() {
+                let (filtered, onward) = (forward[from * steps + step], moves.map_or(1.0, |moves| moves[from]));
+                *weight = if *in_logs == 1.0 { filtered + onward.ln() } else { filtered * onward };
+            }
+            if *in_logs == 1.0 {
+                let greatest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                weights.iter_mut().for_each(|weight| *weight = (*weight - greatest).exp());
+            }
+            let total = weights.iter().sum();
+            let state = *next.insert(draw_weighted(weights.iter().copied(), total, rng));
+            probability.times(weights[state] / total);
+            set(step, state);
+        }
+        probability.ln()
+    }
+
+    /// The distance between the matrices of two steps.
+    fn stride(&self) -> usize {
+        let square = self.initial.len().pow(2);
+        if self.transition.len() > square { square } else { 0 }
     }
 
     /// The log likelihood. If it is finite, `scratch` then begins with a steps x states matrix of
@@ -111,7 +160,7 @@ impl Trellis<'_> {
     pub(crate) fn log_filter(&self, scratch: &mut [f64]) -> f64 {
         let work = &mut self.divide(scratch);
         let log_likelihood = self.forward(work);
-        if !work.in_logs {
+        if *work.in_logs == 0.0 {
             work.forward.iter_mut().for_each(|probability| *probability = probability.ln());
         }
         log_likelihood
@@ -119,13 +168,17 @@ impl Trellis<'_> {
 
     fn divide<'a>(&self, scratch: &'a mut [f64]) -> Work<'a> {
         let (states, cells) = (self.initial.len(), self.log_emissions.len());
-        assert!(states > 0 && self.transition.len() == states * states && cells % states == 0, "mismatched shapes");
+        let is_square = [states * states, states * cells].contains(&self.transition.len());
+        assert!(states > 0 && is_square && cells % states == 0, "mismatched shapes");
         let (forward, rest) = scratch.split_at_mut(cells);
-        let (emissions, spare) = rest.split_at_mut(cells);
-        Work { forward, emissions, spare: &mut spare[..states * (states + 3)], steps: cells / states, in_logs: false }
+        let (emissions, rest) = rest.split_at_mut(cells);
+        let ([log_likelihood, in_logs], spare) = rest.split_first_chunk_mut().expect("`scratch` is too short");
+        let spare = &mut spare[..states * (states + 3)];
+        Work { forward, emissions, spare, steps: cells / states, log_likelihood, in_logs }
     }
 
     fn forward(&self, work: &mut Work<'_>) -> f64 {
+        *work.in_logs = 0.0;
         if work.steps == 0 {
             return 0.0;
         }
@@ -135,12 +188,17 @@ impl Trellis<'_> {
                 return shift + rest;
             }
         }
-        work.in_logs = true;
+        *work.in_logs = 1.0;
         self.forward_in_logs(work)
     }
 
     /// Writes the emissions relative to each step's largest, and returns the log of what that leaves out.
     fn exponentiate(&self, work: &mut Work<'_>) -> f64 {
+        vectorised!(Level::new(), simd => self.exponentiate_in(simd, work))
+    }
+
+    #[cfg_attr(not(unoptimised), inline(always))]
+    fn exponentiate_in<S: Simd>(&self, simd: S, work: &mut Work<'_>) -> f64 {
         let largest = &mut work.forward[..work.steps];
         largest.fill(f64::NEG_INFINITY);
         for column in self.log_emissions.chunks_exact(work.steps) {
@@ -152,24 +210,27 @@ impl Trellis<'_> {
             column.iter_mut().zip(logs).zip(&*largest).for_each(|((emission, log), top)| *emission = log - top);
         }
         let (whole, rest) = work.emissions.as_chunks_mut::<LANES>();
-        vectorised!(Level::new(), simd => for chunk in &mut *whole {
+        for chunk in whole {
             store(exp(load(simd, chunk, 0)), chunk, 0);
-        });
+        }
         rest.iter_mut().for_each(|emission| *emission = emission.exp());
-        largest.iter().sum()
+        let ((blocks, rest), mut total) = (largest.as_chunks::<LANES>(), splat(simd, 0.0));
+        for block in blocks {
+            total += load(simd, block, 0);
+        }
+        total.reduce_sum() + rest.iter().sum::<f64>()
     }
 
     /// `None` if underflow may have mattered.
     #[inline(always)]
     fn forward_scaled(
         &self,
-        states: usize,
+        (states, stride): (usize, usize),
         spare: &mut [f64],
         forward: &mut [f64],
         emissions: &mut [f64],
     ) -> Option<f64> {
         let steps = forward.len() / states;
-        let transition = &self.transition[..states * states];
         let (current, predicted) = spare[..2 * states].split_at_mut(states);
         predicted.copy_from_slice(&self.initial[..states]);
         let (mut log_scale, mut total) = (0.0, 1.0);
@@ -189,6 +250,7 @@ impl Trellis<'_> {
                 log_scale += total.ln();
                 total = 1.0;
             }
+            let transition = &self.transition[stride * (step + 1).min(steps - 1)..][..states * states];
             for state in 0..states {
                 forward[state * steps + step] = current[state];
                 let arrivals = current.iter().zip(&transition[state * states..][..states]);
@@ -204,14 +266,13 @@ impl Trellis<'_> {
     #[inline(always)]
     fn backward_scaled(
         &self,
-        states: usize,
+        (states, stride): (usize, usize),
         spare: &mut [f64],
         forward: &[f64],
         emissions: &[f64],
         gradient: &mut TrellisGradient<'_>,
     ) {
         let steps = forward.len() / states;
-        let transition = &self.transition[..states * states];
         let posterior = &mut gradient.log_emissions[..forward.len()];
         let (backward, rest) = spare.split_at_mut(states);
         let (before, rest) = rest.split_at_mut(states);
@@ -226,6 +287,7 @@ impl Trellis<'_> {
             if step == 0 {
                 break;
             }
+            let transition = &self.transition[stride * step..][..states * states];
             for from in 0..states {
                 before[from] = forward[from * steps + step - 1];
                 backward[from] = transition[from] * ahead[0];
@@ -237,9 +299,19 @@ impl Trellis<'_> {
                     (0..states).for_each(|from| backward[from] += column[from] * ahead[to]);
                 }
             }
+            if stride > 0 {
+                gradient.transition[stride * step..][..stride].copy_from_slice(moves);
+                moves.fill(0.0);
+            }
         }
         gradient.initial.copy_from_slice(ahead);
-        gradient.transition.copy_from_slice(moves);
+        gradient.transition[..states * states].copy_from_slice(moves);
+    }
+
+    /// Of the matrix of the move into this step.
+    fn take_logs(&self, step: usize, logs: &mut [f64]) {
+        let transition = &self.transition[self.stride() * step..];
+        logs.iter_mut().zip(transition).for_each(|(log, probability)| *log = probability.ln());
     }
 
     #[cold]
@@ -247,8 +319,9 @@ impl Trellis<'_> {
         let (states, steps) = (self.initial.len(), work.steps);
         let (predicted, log_transition) = work.spare[2 * states..].split_at_mut(states);
         predicted.iter_mut().zip(self.initial).for_each(|(log, probability)| *log = probability.ln());
-        log_transition.iter_mut().zip(self.transition).for_each(|(log, probability)| *log = probability.ln());
-        if !predicted.iter().chain(&*log_transition).chain(self.log_emissions).all(|&log| log < f64::INFINITY) {
+        self.take_logs(0, log_transition);
+        let is_sound = self.initial.iter().chain(self.transition).all(|it| (0.0..f64::INFINITY).contains(it));
+        if !(is_sound && self.log_emissions.iter().all(|&log| log < f64::INFINITY)) {
             return f64::NAN;
         }
         let mut log_likelihood = 0.0;
@@ -265,6 +338,9 @@ impl Trellis<'_> {
                 let emission = (self.log_emissions[cell(state)] - self.log_emissions[cell(best)]) - predicted[best];
                 work.emissions[cell(state)] = emission.min(f64::MAX);
                 work.forward[cell(state)] = predicted[state] + work.emissions[cell(state)];
+            }
+            if self.stride() > 0 && step + 1 < steps {
+                self.take_logs(step + 1, log_transition);
             }
             for (log, moves) in predicted.iter_mut().zip(log_transition.chunks_exact(states)) {
                 *log = log_sum(states, |from| work.forward[cell(from)] + moves[from]);
@@ -290,9 +366,13 @@ impl Trellis<'_> {
                 gradient.log_emissions[cell(state)] = (work.forward[cell(state)] + backward[state] - total).exp();
                 ahead[state] = capped(work.emissions[cell(state)] + (backward[state] - total));
             }
+            if self.stride() > 0 {
+                self.take_logs(step, log_transition);
+            }
+            let by_transition = &mut gradient.transition[self.stride() * step..];
             for from in (0..states).filter(|_| step > 0) {
                 backward[from] = log_sum(states, |to| log_transition[to * states + from] + ahead[to]);
-                for (moves, ahead) in gradient.transition[from..].iter_mut().step_by(states).zip(&*ahead) {
+                for (moves, ahead) in by_transition[from..].iter_mut().step_by(states).zip(&*ahead) {
                     *moves = capped(*moves + (work.forward[cell(from) - 1] + ahead).exp());
                 }
             }

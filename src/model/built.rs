@@ -31,7 +31,7 @@ pub struct Model {
     pub(crate) statements: Vec<Statement>,
     /// The model as it was written, with the number of the recording in which its expressions hold.
     pub(crate) draft: Arc<Draft>,
-    recording: u32,
+    pub(super) recording: u32,
     /// The observed variables that scores and checks are of.
     pub(super) checked: Vec<usize>,
     pub(crate) natural: Natural,

@@ -2,6 +2,7 @@
 
 use priorwise_samplers::{Reporting, Shape};
 
+use super::joint::normal::NormalVector;
 use super::law::{Checked, Checks, Kind, Law, Rank};
 use super::statement::{Observed, Outcome, Role};
 use super::{Expr, Model};
@@ -107,6 +108,11 @@ impl Model {
                         continue;
                     }
                     _ if kept.is_empty() => continue,
+                    Some(law) if law.is_by_point(value.shape()) => {
+                        let law = NormalVector::of_points(law.traced().factor(), &kept).0;
+                        draft.observe_exact(name, &law, value.gather(&kept))?;
+                        continue;
+                    }
                     Some(law) => {
                         let value =
                             if law.rank() == Rank::Row { value.gather_rows(&kept) } else { value.gather(&kept) };

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 use std::ops::{Add, Mul};
 
+use super::joint::normal::NormalVector;
 use super::{Distribution, Expr, MultivariateNormal};
 
 /// The share of each variance that is added to it, so that a smooth process has a Cholesky factor.
@@ -45,11 +46,24 @@ fn coordinates(points: Expr) -> Vec<Expr> {
     }
 }
 
+/// A length or a period. One that is not positive is a mistake in data, and otherwise has no covariance.
+fn positive(value: Expr, name: &str) -> Expr {
+    match value.values().map(|values| values.into_iter().find(|it| it.is_nan() || *it <= 0.0)) {
+        Some(Some(wrong)) => Expr::invalid(format!("the {name} of a covariance must be above 0, but is {wrong}")),
+        Some(None) => value,
+        None => value.greater(0.0).select(value, Expr::from(0.0) / 0.0),
+    }
+}
+
 impl Covariance {
+    fn stationary(profile: Profile, sd: Expr, length: Expr) -> Self {
+        Self(Form::Stationary { profile, sd, length: positive(length, "length") })
+    }
+
     /// `sd² exp(-r² / 2)`, where `r` is the distance in units of `length`. That is one number, or one for each
     /// coordinate.
     pub fn squared_exponential(sd: impl Into<Expr>, length: impl Into<Expr>) -> Self {
-        Self(Form::Stationary { profile: Profile::SquaredExponential, sd: sd.into(), length: length.into() })
+        Self::stationary(Profile::SquaredExponential, sd.into(), length.into())
     }
 
     /// Matérn's covariance of smoothness `nu`, which is 0.5, 1.5 or 2.5.
@@ -60,12 +74,12 @@ impl Covariance {
                 Expr::invalid(format!("the smoothness of a Matérn covariance is {nu}, but must be 0.5, 1.5 or 2.5"))
             }
         };
-        Self(Form::Stationary { profile: Profile::Matern(nu), sd, length: length.into() })
+        Self::stationary(Profile::Matern(nu), sd, length.into())
     }
 
     /// `sd² exp(-2 Σ sin²(π d / period) / length²)`, over the differences `d` in each coordinate.
     pub fn periodic(sd: impl Into<Expr>, length: impl Into<Expr>, period: impl Into<Expr>) -> Self {
-        Self(Form::Stationary { profile: Profile::Periodic(period.into()), sd: sd.into(), length: length.into() })
+        Self::stationary(Profile::Periodic(positive(period.into(), "period")), sd.into(), length.into())
     }
 
     /// The covariance of each of the points `rows` with each of `columns`.
@@ -118,9 +132,10 @@ impl Covariance {
         self.between(points, points).add_diagonal(noise.into().square() + JITTER * self.variance()).cholesky()
     }
 
-    /// The distribution of the process plus noise at `points`, about a mean of 0.
+    /// The distribution of the process plus noise at `points`, about a mean of 0. LOO leaves out one point at a
+    /// time, and predicts it from all the others.
     pub fn marginal(&self, points: impl Into<Expr>, noise: impl Into<Expr>) -> Distribution {
-        MultivariateNormal::from_cholesky(0.0, self.factor(points, noise))
+        NormalVector::by_point(self.factor(points, noise))
     }
 
     /// The distribution of the process at `new` points, without noise, given that it and the noise had these `values`

@@ -32,10 +32,12 @@ mod predict;
 mod quantity;
 #[cfg(test)]
 mod random_models;
+pub(crate) mod reduced;
 pub(crate) mod simulate;
 mod solvers;
 mod span;
 mod spline;
+mod state_space;
 pub(crate) mod statement;
 pub(crate) mod terms;
 mod transform;
@@ -52,6 +54,7 @@ pub use priorwise_samplers::{Labels, Reporting};
 
 pub use solvers::Ode;
 pub use spline::Spline;
+pub use state_space::StateSpace;
 
 pub use crate::compiler::graph::{Arguments, Gradients, Operation, Primitive};
 pub use crate::compiler::{Expr, Subgraph};

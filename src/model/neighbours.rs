@@ -3,6 +3,7 @@
 //! The intrinsic one is scaled within each connected part, and a lone area is standard normal (Freni-Sterrantino,
 //! Ventrucci and Rue, 2018).
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -91,6 +92,9 @@ impl Neighbours {
         }
         edges.sort_unstable();
         edges.dedup();
+        // Each area's first edge, then each one's second, and so on. A gradient then seldom waits for its last addition.
+        let ranked = edges.chunk_by(|a, b| a[0] == b[0]).flat_map(|own| own.iter().copied().enumerate());
+        let edges = Vec::from_iter(BTreeSet::from_iter(ranked).into_iter().map(|it| it.1));
         let (parts, mut degrees, mut sizes) = (connected_parts(areas, &edges), vec![0.0; areas], Vec::new());
         edges.iter().flatten().for_each(|&area| degrees[area] += 1.0);
         let mut values = Vec::from_iter(degrees.iter().copied().chain(edges.iter().map(|_| -1.0)));

@@ -3,6 +3,7 @@
 use priorwise_samplers::{Dimensions, Labels, Shape};
 
 use super::builder::{Draft, possible, sound};
+use super::joint::normal::NormalVector;
 use super::law::{Checked, Law, Rank, Rule};
 use super::observation::Source;
 use super::statement::{Observed, Origin, Role};
@@ -34,7 +35,10 @@ impl Draft {
             Source::Complete(data) => {
                 let (law, dimensions) = law.conformed(data.dimensions())?;
                 let data = data.bare().reshape(law.working_shape(data.shape()));
-                let pointwise = self.observe_exact(name, &law, data)?;
+                let mut pointwise = self.observe_exact(name, &law, data)?;
+                if law.is_by_point(data.shape()) {
+                    pointwise = NormalVector::conditionals(law.factor(), data);
+                }
                 self.outcome(name, &law, dimensions, data, None);
                 (pointwise, pointwise.len(), None)
             }
@@ -58,6 +62,9 @@ impl Draft {
         let Some(observed) = self.observed.last_mut() else { return Ok(pointwise) };
         if weights.len() != observed.events {
             return Err(format!("there are {} weights for {} rows", weights.len(), observed.events));
+        }
+        if law.is_by_point(observed.events.into()) {
+            return Err("the points of a Gaussian process are not independent, so they cannot have weights".into());
         }
         if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) {
             return Err(format!("a weight must be finite and at least 0, but is {} in row {}", weights[row], row + 1));

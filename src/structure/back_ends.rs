@@ -1,7 +1,9 @@
 //! A built model as the back ends see it: its density, and all that its structure offers them.
 
+use std::sync::Arc;
+
 use priorwise_samplers::density::Compiled;
-use priorwise_samplers::density::chart::Structure;
+use priorwise_samplers::density::chart::{Chart, Structure};
 use priorwise_samplers::error::Result;
 use priorwise_samplers::hooks::{CoordinateAscent, L1Term, Pointwise, Prior, Replicator};
 use priorwise_samplers::kernel::{Sampler, Update};
@@ -112,6 +114,10 @@ impl Compiled for Model {
 
     fn structure(&self, left_out: Option<&[usize]>) -> Structure {
         super::latent::plan(self, left_out).unwrap_or_default()
+    }
+
+    fn summed_out(&self) -> Option<Arc<dyn Chart>> {
+        super::summed::chart(self)
     }
 
     fn locate_fault(&self, x: &[f64]) -> Option<String> {

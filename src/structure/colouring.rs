@@ -14,14 +14,24 @@ const WIDEST_STRIDE: usize = 4;
 /// The log prior and the log likelihood of each element in the class `first, first + stride, ...`,
 /// if no row reads two of them.
 pub(super) fn by_element(density: &Density<'_>, index: usize, first: usize, stride: usize) -> Option<[Expr; 2]> {
-    let (terms, len) = (density.touching(&[index]), density.parameter(index).shape.len());
+    of_terms(density, &density.touching(&[index]), index, [first, stride])
+}
+
+/// The same from these terms alone.
+pub(super) fn of_terms(
+    density: &Density<'_>,
+    terms: &[&Term],
+    index: usize,
+    [first, stride]: [usize; 2],
+) -> Option<[Expr; 2]> {
+    let len = density.parameter(index).shape.len();
     if len == 1 {
-        return Some(guarded_totals(&terms));
+        return Some(guarded_totals(terms));
     }
     let own = (0..len).map(|element| if element % stride == first { element / stride } else { NONE }).collect();
-    let sites = fixed_sites(&terms, density.variables[index].input, own)?;
+    let sites = fixed_sites(terms, density.variables[index].input, own)?;
     let count = (len - first).div_ceil(stride);
-    Some(guarded(&terms, |is_wanted| {
+    Some(guarded(terms, |is_wanted| {
         // Rows with the same sites are added up first, so that they are scattered once.
         let mut sums: Vec<(&Sites, Expr)> = Vec::new();
         for (term, sites) in terms.iter().zip(&sites).filter(|(term, _)| is_wanted(term)) {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use priorwise_samplers::Shape;
 
-use crate::compiler::graph::{FastMap, Function, Graph, Id, MAX_ELEMENTS, Op};
+use crate::compiler::graph::{FastMap, Function, Graph, Id, Indices, MAX_ELEMENTS, Op};
 use crate::model::Expr;
 use crate::model::terms::{Density, Term, graph};
 
@@ -157,7 +157,7 @@ pub(super) fn with_data(output: Expr, source: Id, data: Expr) -> Expr {
             let args: Vec<Id> = node.args().iter().map(|arg| *replaced.get(arg).unwrap_or(arg)).collect();
             let new = match node.op {
                 _ if args == node.args() => continue,
-                Op::Map(function) => graph.map(function, &args),
+                Op::Map(function) => switched(graph, function, &args),
                 Op::Lookup => look_up(graph, args[0], args[1]),
                 op => graph.add(op, &args, node.shape),
             };
@@ -165,6 +165,20 @@ pub(super) fn with_data(output: Expr, source: Id, data: Expr) -> Expr {
         }
         *replaced.get(&output).unwrap_or(&output)
     }))
+}
+
+/// Data that switch a value off also take its gradient away, which may be infinite there.
+fn switched(graph: &mut Graph, function: Function, args: &[Id]) -> Id {
+    let all = |arg: Id, is_zero: bool| graph.values(arg).is_some_and(|it| it.iter().all(|&x| (x == 0.0) == is_zero));
+    let kept = match (function, args) {
+        (Function::Multiply, _) => args.iter().copied().find(|&arg| all(arg, true)),
+        (Function::SELECT, &[condition, a, b]) => [(a, false), (b, true)].into_iter().find(|it| all(condition, it.1)).map(|it| it.0),
+        _ => None,
+    };
+    let whole = graph.map(function, args);
+    let Some(kept) = kept else { return whole };
+    let (shape, step) = (graph.shape(whole), usize::from(graph.size(kept) > 1));
+    graph.gather(kept, Indices::stride(0, step, shape.len()), shape)
 }
 
 fn look_up(graph: &mut Graph, table: Id, positions: Id) -> Id {

@@ -11,12 +11,15 @@ mod feasible;
 mod formula;
 mod gaussian;
 mod hierarchy;
+mod labels;
 mod latent;
 mod mixture;
 mod moments;
+mod paths;
 mod planner;
 mod quadratic;
 mod slice;
+mod summed;
 mod table;
 mod update;
 

@@ -16,6 +16,7 @@ use super::colouring::Colouring;
 use super::covariance::Covariance;
 use super::family::Conjugate;
 use super::gaussian::{Gaussian, Group};
+use super::paths::Paths;
 use super::slice::Slices;
 use super::table::{Enumeration, MOST_STATES, states};
 use super::update::{Planned, Rule};
@@ -34,15 +35,23 @@ impl Model {
             return Vec::new();
         }
         analyse(self, |density| {
-            let moves = |&index: &usize| !density.parameter(index).unconstrained.is_empty();
-            let mut planner =
-                Planner { density, left: parameters.iter().copied().filter(moves).collect(), plan: Vec::new() };
+            let mut planner = Planner::new(density, parameters.iter().copied());
             // Labels start at random and go last, so that no component of a mixture starts out empty.
             planner.plan_gaussians();
             planner.plan_conjugates();
             planner.plan_continuous(is_standard);
             planner.plan_integers();
             planner.plan
+        })
+    }
+
+    /// Whether every continuous parameter has an exact draw, given all else.
+    pub(super) fn is_conjugate(&self) -> bool {
+        analyse(self, |density| {
+            let mut planner = Planner::new(density, 0..self.space.parameters().len());
+            planner.plan_gaussians();
+            planner.plan_conjugates();
+            planner.remaining(false).is_empty()
         })
     }
 
@@ -59,7 +68,12 @@ struct Planner<'a> {
     plan: Vec<Update<'static>>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(density: &'a Density<'a>, parameters: impl Iterator<Item = usize>) -> Self {
+        let moves = |&index: &usize| !density.parameter(index).unconstrained.is_empty();
+        Self { density, left: parameters.filter(moves).collect(), plan: Vec::new() }
+    }
+
     fn add(&mut self, parameters: &[usize], sampler: impl priorwise_samplers::Sampler + 'static) {
         let sorted: BTreeSet<usize> = parameters.iter().copied().collect();
         sorted.iter().for_each(|index| _ = self.left.remove(index));
@@ -140,6 +154,9 @@ impl Planner<'_> {
 
     fn plan_integers(&mut self) {
         let density = self.density;
+        for index in self.remaining(true) {
+            Paths::find(density, index).into_iter().for_each(|rule| self.add_rule(&[index], rule));
+        }
         for component in self.components(true) {
             let of_one =
                 |&index: &usize| states(density.parameter(index)).powf(density.parameter(index).shape.len() as f64);

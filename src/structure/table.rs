@@ -18,7 +18,7 @@ use crate::model::Expr;
 use crate::model::terms::Density;
 
 /// Up to this many states, each gets a copy of the terms in which look-ups are already resolved.
-const MOST_COPIED: f64 = 16.0;
+pub(super) const MOST_COPIED: f64 = 16.0;
 /// The most states for which the terms are run one state after another.
 pub(super) const MOST_STATES: f64 = 256.0;
 /// The most states of a scalar whose table takes one pass over the rows.
@@ -35,6 +35,13 @@ pub(super) fn in_state(density: &Density<'_>, value: Expr, index: usize, state: 
     let parameter = density.parameter(index);
     let data = Expr::from(parameter.support.bounds().0 + state as f64).broadcast(parameter.shape);
     with_data(value, density.variables[index].input, data)
+}
+
+/// For each state, a value for each element of the parameter with all elements in that state.
+pub(super) fn in_each_state(density: &Density<'_>, value: Expr, index: usize) -> Vec<Expr> {
+    let parameter = density.parameter(index);
+    let copy = |state| in_state(density, value, index, state).broadcast(parameter.shape.len());
+    (0..states(parameter) as usize).map(copy).collect()
 }
 
 /// A weight for each state of each element, one state after another.
@@ -97,6 +104,10 @@ impl Table {
         self.weights[..self.states * self.elements].iter().zip(totals).map(|(weight, total)| weight / total)
     }
 
+    pub fn probability(&self, element: usize, state: usize) -> f64 {
+        self.weights[state * self.elements + element] / self.totals[element]
+    }
+
     /// Draws a state for each element, and tells `set` the element and the state.
     #[inline]
     pub fn draw(&self, rng: &mut Stream, mut set: impl FnMut(usize, usize)) {
@@ -129,8 +140,7 @@ impl Enumeration {
         let source = if states <= MOST_COPIED
             && let Some(parts) = by_element(density, index, 0, 1)
         {
-            let copy = |part: Expr, state| in_state(density, part, index, state).broadcast(len);
-            let table = parts.map(|part| Expr::concat((0..states as usize).map(|state| copy(part, state))));
+            let table = parts.map(|part| Expr::concat(in_each_state(density, part, index)));
             Source::Copies(Formula::values(density, table, states as usize * len))
         } else if states <= MOST_SWEPT
             && let Some(table) = change_point::table(density, index)

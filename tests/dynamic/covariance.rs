@@ -1,7 +1,9 @@
 //! Covariance functions against their formulas.
 
+use priorwise::estimate::{CrossValidation, Loo};
 use priorwise::model::*;
 use priorwise::nalgebra::DMatrix;
+use priorwise::{LogDensity, Sampling};
 
 use crate::{assert_refused, assert_same};
 
@@ -50,6 +52,40 @@ fn the_conditional_is_the_joint_over_the_marginal() {
         joint - covariance(x).marginal(&points[..3], x.at(2)).log_density(&y[..3])
     };
     assert_same(&[1.2, 0.9, 0.3], own, known, 1e-9);
+}
+
+#[test]
+fn each_point_is_scored_given_the_others() -> priorwise::Result<()> {
+    let (x, y) = ([0.0, 1.0, 1.0, 0.4, 3.0], [0.5, -0.3, 0.1, 0.2, 1.0]);
+    let fitted = |x: &[f64], y: &[f64]| {
+        Model::build(|m| {
+            let covariance = Covariance::matern(1.5, 1.0, m.param("length", LogNormal::new(0.0, 0.5)));
+            m.observe("y", covariance.marginal(x, 0.4), y);
+        })
+    };
+    let (model, mut terms) = (fitted(&x, &y)?, [0.0; 5]);
+    model.pointwise().unwrap().log_likelihoods(&[0.8], &mut terms);
+    let without = |values: [f64; 5], at: usize| [&values[..at], &values[at + 1..]].concat();
+    for (at, term) in terms.iter().enumerate() {
+        let others = fitted(&without(x, at), &without(y, at))?.log_likelihood(&[0.8]);
+        assert!((model.log_likelihood(&[0.8]) - others - term).abs() < 1e-10);
+    }
+    let fit = Sampling::new(&model).seed(1).run()?;
+    let loo = Loo::of(&model, &fit)?;
+    let exact = CrossValidation::new(&model).folds(5).seed(1).run()?;
+    assert!(loo.pointwise().len() == 5 && loo.pointwise().iter().zip(exact.pointwise()).all(|(a, b)| (a - b).abs() < 0.03));
+    Ok(())
+}
+
+#[test]
+fn a_length_that_is_not_positive_has_zero_density() -> priorwise::Result<()> {
+    let model = Model::build(|m| {
+        let length = m.param("length", Normal::new(0.0, 1.0));
+        m.observe("y", Covariance::squared_exponential(1.0, length).marginal([0.0, 1.0], 0.4), [0.5, 0.1]);
+    })?;
+    assert!(model.log_density(&[0.5]).is_finite() && model.log_density(&[-0.5]) == f64::NEG_INFINITY);
+    assert_refused(|_| Covariance::matern(1.5, 1.0, -2.0).between([0.0], [1.0]), "must be above 0, but is -2");
+    Ok(())
 }
 
 #[test]

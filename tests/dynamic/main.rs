@@ -1,10 +1,12 @@
-//! Differential equations, roots, time series, Gaussian processes and maps.
+//! Differential equations, roots, time series, Gaussian processes, maps and latent classes.
 
+mod classes;
 mod covariance;
 mod reference;
 mod series;
 mod solvers;
 mod space;
+mod state_space;
 
 use priorwise::LogDensity;
 use priorwise::model::*;

@@ -35,13 +35,16 @@ fn draws_follow_the_density() {
     assert_draws_follow_the_density(|m| _ = m.params("x", 6, Autoregressive::new(1.0, [0.9, -0.4, 0.2], 2.0)));
 }
 
+/// With a season of 4, and gaps.
+pub fn trending() -> Vec<Option<f64>> {
+    (0..40).map(|t| (t % 7 != 3).then(|| 0.1 * f64::from(t) + f64::from(t % 4) + f64::from(t * t).sin())).collect()
+}
+
 /// The log likelihood, and the smoothed level at a missing time, are those of statsmodels's `UnobservedComponents` from
 /// the same known start.
 #[test]
 fn a_trend_and_a_season_match_the_kalman_smoother() -> Result<()> {
-    let y = Vec::from_iter(
-        (0..40).map(|t| (t % 7 != 3).then(|| 0.1 * f64::from(t) + f64::from(t % 4) + f64::from(t * t).sin())),
-    );
+    let y = trending();
     let model = Model::build(|m| {
         let sds = m.params("sds", 4, HalfNormal::new(1.0));
         let slope = m.params("slope", 40, RandomWalk::new(0.0, 0.5, sds.at(2)));

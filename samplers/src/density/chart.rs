@@ -1,4 +1,5 @@
-//! Charts: reparameterisations of a model in which its Gaussian effects are whitened (non-centred) or integrated out.
+//! Charts: reparameterisations of a model in which its Gaussian effects are whitened (non-centred) or integrated out,
+//! or in which its latent classes are summed out.
 
 use std::sync::Arc;
 
@@ -28,7 +29,7 @@ pub trait ChartView: Evaluator {
     fn enter(&mut self, standard: &[f64], position: &mut [f64]);
 
     /// The inverse of `enter`. Effects that were integrated out are drawn from their conditional, or set to its mean if
-    /// `rng` is `None`. Returns the original log density less the chart's.
+    /// `rng` is `None`, when classes get one fixed draw. Returns the original log density less the chart's.
     fn leave(&mut self, position: &[f64], rng: Option<&mut Stream>, standard: &mut [f64]) -> f64;
 }
 

@@ -3,7 +3,9 @@
 pub mod chart;
 pub mod hooks;
 
-use crate::density::chart::Structure;
+use std::sync::Arc;
+
+use crate::density::chart::{Chart, Structure};
 use crate::density::hooks::{CoordinateAscent, L1Term, Pointwise, Prior, Replicator};
 use crate::error::Result;
 use crate::evaluator::Evaluator;
@@ -137,6 +139,9 @@ pub trait Compiled: Sync {
 
     /// Charts for a run that names no sampler, or else for the parameters that a Gibbs plan has `left_out`.
     fn structure(&self, left_out: Option<&[usize]>) -> Structure;
+
+    /// The whole model with its integers summed out, if that can be done and should beat a Gibbs sweep.
+    fn summed_out(&self) -> Option<Arc<dyn Chart>>;
 
     /// Names the statement and the row whose log density, or else whose gradient, is not finite at `x`.
     fn locate_fault(&self, x: &[f64]) -> Option<String>;

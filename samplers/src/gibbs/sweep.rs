@@ -65,7 +65,11 @@ impl<'a> Sweep<'a> {
         let is_open = plan.is_none() && sweep.updates.is_empty() && sweep.whole.first_discrete().is_none();
         let left_out = sweep.left_out();
         let compiled = model.compiled().filter(|_| mechanisms.has(Mechanism::Structure) && !left_out.is_empty());
-        let structure = compiled.map(|it| it.structure((!is_open).then_some(&left_out))).unwrap_or_default();
+        let summed = compiled.filter(|_| plan.is_none() && !is_open && sweep.updates.is_empty());
+        let structure = match summed.and_then(|it| it.summed_out()) {
+            Some(chart) => Structure { charts: vec![chart], updates: Vec::new() },
+            None => compiled.map(|it| it.structure((!is_open).then_some(&left_out))).unwrap_or_default(),
+        };
         if let Some(chart) = structure.whole().filter(|_| sweep.updates.is_empty()) {
             let space = chart.space();
             let (whole, home) = (Block::whole(&space), Some((chart.clone(), space)));

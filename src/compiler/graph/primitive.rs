@@ -109,7 +109,15 @@ pub struct Gradients<'a> {
     values: &'a mut [f64],
 }
 
-impl Gradients<'_> {
+impl<'a> Gradients<'a> {
+    /// Those of the first `N` arguments at once. One that is not needed is empty.
+    pub(crate) fn split<const N: usize>(mut self) -> [&'a mut [f64]; N] {
+        std::array::from_fn(|position| {
+            let len = if self.wanted >> position & 1 == 1 { self.arguments[position].len() } else { 0 };
+            self.values.split_off_mut(..len).unwrap_or_default()
+        })
+    }
+
     /// Zeros to be overwritten, or `None` if this argument needs no gradient, as data do not.
     pub fn get(&mut self, position: usize) -> Option<&mut [f64]> {
         let is_wanted = |position: &usize| self.wanted >> position & 1 == 1;

@@ -1,7 +1,6 @@
 //! The queries of a hidden Markov model, from a steps x states matrix of log emissions.
 
 use nalgebra::DMatrix;
-use priorwise_samplers::random::draw_weighted;
 use rand::Rng;
 
 use super::{Trellis, TrellisGradient};
@@ -23,6 +22,10 @@ pub(super) struct Expectations {
     pub occupancy: DMatrix<f64>,
     /// States x states.
     pub moves: DMatrix<f64>,
+}
+
+fn scratch_for(log_emissions: &DMatrix<f64>) -> Vec<f64> {
+    vec![0.0; Trellis::scratch_len(log_emissions.nrows(), log_emissions.ncols())]
 }
 
 impl Chain {
@@ -47,10 +50,9 @@ impl Chain {
         })
     }
 
-    fn trellis<'a>(&'a self, log_emissions: &'a DMatrix<f64>) -> (Trellis<'a>, Vec<f64>) {
-        let scratch = vec![0.0; Trellis::scratch_len(log_emissions.nrows(), log_emissions.ncols())];
+    fn trellis<'a>(&'a self, log_emissions: &'a DMatrix<f64>) -> Trellis<'a> {
         let (initial, transition) = (self.initial.as_slice(), self.transition.as_slice());
-        (Trellis { initial, transition, log_emissions: log_emissions.as_slice() }, scratch)
+        Trellis { initial, transition, log_emissions: log_emissions.as_slice() }
     }
 
     /// Refuses observations that have probability 0, and leaves Viterbi's pass to find the step.
@@ -63,25 +65,21 @@ impl Chain {
     }
 
     pub fn log_likelihood(&self, log_emissions: &DMatrix<f64>) -> f64 {
-        let (trellis, mut scratch) = self.trellis(log_emissions);
+        let (trellis, mut scratch) = (self.trellis(log_emissions), scratch_for(log_emissions));
         trellis.log_likelihood(&mut scratch)
     }
 
-    /// States x steps, so that each step is contiguous, and up to a constant at each step.
-    pub fn log_filter(&self, log_emissions: &DMatrix<f64>) -> Result<DMatrix<f64>> {
-        let (trellis, mut scratch) = self.trellis(log_emissions);
-        self.require_possible(trellis.log_filter(&mut scratch), log_emissions)?;
-        Ok(DMatrix::from_row_slice(log_emissions.ncols(), log_emissions.nrows(), &scratch[..log_emissions.len()]))
-    }
-
     pub fn filter(&self, log_emissions: &DMatrix<f64>) -> Result<DMatrix<f64>> {
-        let mut filtered = self.log_filter(log_emissions)?;
-        filtered.as_mut_slice().chunks_exact_mut(self.initial.len()).for_each(exponentiate);
+        let (trellis, mut scratch) = (self.trellis(log_emissions), scratch_for(log_emissions));
+        self.require_possible(trellis.log_filter(&mut scratch), log_emissions)?;
+        let (steps, states) = log_emissions.shape();
+        let mut filtered = DMatrix::from_row_slice(states, steps, &scratch[..steps * states]);
+        filtered.as_mut_slice().chunks_exact_mut(states).for_each(exponentiate);
         Ok(filtered.transpose())
     }
 
     pub fn expect(&self, log_emissions: &DMatrix<f64>) -> Result<Expectations> {
-        let (trellis, mut scratch) = self.trellis(log_emissions);
+        let (trellis, mut scratch) = (self.trellis(log_emissions), scratch_for(log_emissions));
         let (mut first, mut moves, mut occupancy) =
             (self.initial.clone(), self.transition.clone(), log_emissions.clone());
         let gradient = TrellisGradient {
@@ -95,18 +93,14 @@ impl Chain {
         Ok(Expectations { log_likelihood, occupancy, moves: moves.component_mul(&self.transition) })
     }
 
-    pub fn draw_path<R: Rng + ?Sized>(&self, log_filtered: &DMatrix<f64>, rng: &mut R) -> Vec<usize> {
-        let log_transition = self.transition.map(f64::ln);
-        let (mut path, mut weights) = (vec![0; log_filtered.ncols()], self.initial.clone());
-        for step in (0..path.len()).rev() {
-            for (state, weight) in weights.iter_mut().enumerate() {
-                *weight =
-                    log_filtered[(state, step)] + path.get(step + 1).map_or(0.0, |&next| log_transition[(state, next)]);
-            }
-            exponentiate(&mut weights);
-            path[step] = draw_weighted(weights.iter().copied(), 1.0, rng);
-        }
-        path
+    pub fn paths<R: Rng + ?Sized>(&self, logs: DMatrix<f64>, rng: &mut R) -> Result<impl Iterator<Item = Vec<usize>>> {
+        let mut scratch = scratch_for(&logs);
+        self.require_possible(self.trellis(&logs).log_likelihood(&mut scratch), &logs)?;
+        Ok(std::iter::repeat_with(move || {
+            let mut path = vec![0; logs.nrows()];
+            self.trellis(&logs).draw_path(&mut scratch, rng, |step, state| path[step] = state);
+            path
+        }))
     }
 
     pub fn viterbi(&self, log_emissions: &DMatrix<f64>) -> Result<(Vec<usize>, f64)> {

@@ -99,8 +99,7 @@ impl<E: Emission> HiddenMarkovModel<E> {
         observations: &[E::Observation],
         rng: &'a mut R,
     ) -> Result<impl Iterator<Item = Vec<usize>> + use<'a, E, R>> {
-        let log_filtered = self.chain.log_filter(&self.log_emissions(observations)?)?;
-        Ok(std::iter::repeat_with(move || self.chain.draw_path(&log_filtered, rng)))
+        self.chain.paths(self.log_emissions(observations)?, rng)
     }
 
     fn log_emissions(&self, observations: &[E::Observation]) -> Result<DMatrix<f64>> {

@@ -43,7 +43,8 @@ impl Law<Expr> {
             Kind::Mixture => self.mix(self.component_densities(x, checks)?),
             Kind::HiddenMarkov => {
                 let emissions = Expr::from_columns(self.component_densities(x, checks)?);
-                let paths = SumOverPaths { steps: emissions.shape().rows(), states: self.parts.len() };
+                let (lengths, states) = (vec![emissions.shape().rows()], self.parts.len());
+                let paths = SumOverPaths { lengths, states, varies: false };
                 Expr::apply(paths, [self.argument(0), self.argument(1), emissions])
             }
             Kind::Joint(joint) => {

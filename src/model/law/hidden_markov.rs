@@ -5,15 +5,40 @@ use priorwise_samplers::Shape;
 use crate::compiler::graph::{Arguments, Gradients, Primitive};
 use crate::math::trellis::{Trellis, TrellisGradient};
 
-/// From the initial probabilities, the transition matrix and the log emissions, the log likelihood.
-pub(super) struct SumOverPaths {
-    pub steps: usize,
+/// From the initial probabilities, the transitions and the log emissions, the log likelihood. Each argument holds that
+/// of a [`Trellis`] for one series after another.
+#[derive(Clone)]
+pub(crate) struct SumOverPaths {
+    /// The steps of each series.
+    pub lengths: Vec<usize>,
     pub states: usize,
+    /// Whether each step has a transition matrix of its own.
+    pub varies: bool,
 }
 
 impl SumOverPaths {
-    fn input_len(&self) -> usize {
-        self.states * (1 + self.states + self.steps)
+    /// Those of the arguments of a series.
+    fn sizes(&self, steps: usize) -> [usize; 3] {
+        [1, if self.varies { steps } else { 1 } * self.states, steps].map(|count| count * self.states)
+    }
+
+    /// Each series, with its own part of `scratch`.
+    pub fn trellises<'a>(
+        &'a self,
+        mut arguments: [&'a [f64]; 3],
+        mut scratch: &'a mut [f64],
+    ) -> impl Iterator<Item = (Trellis<'a>, &'a mut [f64])> {
+        self.lengths.iter().map(move |&steps| {
+            let sizes = self.sizes(steps);
+            let [initial, transition, log_emissions] =
+                [0, 1, 2].map(|at| arguments[at].split_off(..sizes[at]).unwrap_or_default());
+            let own = scratch.split_off_mut(..Trellis::scratch_len(steps, self.states)).unwrap_or_default();
+            (Trellis { initial, transition, log_emissions }, own)
+        })
+    }
+
+    fn input_lens(&self) -> [usize; 3] {
+        [0, 1, 2].map(|at| self.lengths.iter().map(|&steps| self.sizes(steps)[at]).sum())
     }
 }
 
@@ -22,17 +47,14 @@ impl Primitive for SumOverPaths {
         Ok(Shape::Scalar)
     }
 
+    /// That of each series, and then the gradient.
     fn scratch_len(&self) -> usize {
-        self.input_len() + Trellis::scratch_len(self.steps, self.states)
+        self.lengths.iter().map(|&steps| Trellis::scratch_len(steps, self.states)).chain(self.input_lens()).sum()
     }
 
-    /// The gradient is taken here too, since on its own it would have to run forward again.
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], scratch: &mut [f64]) -> Result<(), String> {
-        let trellis = Trellis { initial: &arguments[0], transition: &arguments[1], log_emissions: &arguments[2] };
-        let (gradient, scratch) = scratch.split_at_mut(self.input_len());
-        let (initial, rest) = gradient.split_at_mut(self.states);
-        let (transition, log_emissions) = rest.split_at_mut(self.states * self.states);
-        output[0] = trellis.gradient(scratch, TrellisGradient { initial, transition, log_emissions });
+        let trellises = self.trellises([0, 1, 2].map(|at| &arguments[at]), scratch);
+        output[0] = trellises.map(|(trellis, scratch)| trellis.log_likelihood(scratch)).sum();
         Ok(())
     }
 
@@ -42,17 +64,20 @@ impl Primitive for SumOverPaths {
         _: &[f64],
         by: &[f64],
         mut gradients: Gradients<'_>,
-        scratch: &mut [f64],
+        mut scratch: &mut [f64],
     ) {
-        let mut saved = &*scratch;
-        for (position, argument) in arguments.all().iter().enumerate() {
-            let own = saved.split_off(..argument.len()).unwrap_or_default();
-            gradients
-                .get(position)
-                .unwrap_or_default()
-                .iter_mut()
-                .zip(own)
-                .for_each(|(slope, own)| *slope = by[0] * own);
+        let arguments = [0, 1, 2].map(|at| &arguments[at]);
+        let mut all = arguments.map(|it| scratch.split_off_mut(scratch.len() - it.len()..).unwrap_or_default());
+        let mut rest = all.each_mut().map(|it| &mut **it);
+        for ((trellis, scratch), &steps) in self.trellises(arguments, scratch).zip(&self.lengths) {
+            let sizes = self.sizes(steps);
+            let [initial, transition, log_emissions] =
+                [0, 1, 2].map(|at| rest[at].split_off_mut(..sizes[at]).unwrap_or_default());
+            trellis.backward(scratch, TrellisGradient { initial, transition, log_emissions });
+        }
+        for (position, own) in all.into_iter().enumerate() {
+            let slopes = gradients.get(position).unwrap_or_default();
+            slopes.iter_mut().zip(own).for_each(|(slope, own)| *slope = by[0] * *own);
         }
     }
 }

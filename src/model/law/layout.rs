@@ -31,6 +31,8 @@ pub enum Extent {
     List,
     /// One square matrix.
     Square,
+    /// One matrix of any shape.
+    Matrix,
 }
 
 /// The length of a vector, or of each row of a matrix.
@@ -125,6 +127,7 @@ impl Law<Expr> {
             Extent::Row | Extent::Element if events == Shape::Scalar => vec![Shape::Vector(size)],
             Extent::Row | Extent::Element => vec![Shape::Vector(size), Shape::Matrix(events.len(), size)],
             Extent::List => vec![Shape::Vector(shape.len().max(1))],
+            Extent::Matrix => vec![Shape::Matrix(shape.rows(), shape.columns())],
             Extent::Square => vec![Shape::Matrix(size, size)],
         };
         if argument.extent == Extent::Element {

@@ -23,7 +23,7 @@ impl Argument<Expr> {
         let own = match self.extent {
             Extent::Event => 0,
             Extent::Row | Extent::Element | Extent::List => 1,
-            Extent::Square => 2,
+            Extent::Square | Extent::Matrix => 2,
         };
         split(&self.value.dimensions(), own)
     }
@@ -76,7 +76,10 @@ impl Law<Expr> {
             None if !self.parts.is_empty() || self.rank() == Rank::Element => {
                 merged(self.parts.iter().map(Self::implied).collect())
             }
-            None => merged(own.iter().map(|own| split(own, 1)[1].clone()).collect()),
+            None => {
+                let sized = own.iter().zip(&self.arguments).filter(|it| it.1.extent != Extent::Matrix);
+                merged(sized.map(|(own, _)| split(own, 1)[1].clone()).collect())
+            }
         };
         let [events, event] = split(&inner, self.event_rank());
         (merged([leading, vec![events]].concat()), event).into()
@@ -102,7 +105,7 @@ impl Law<Expr> {
         let (law, [events, inner]) = (self.broadcast(&value)?, split(&value, self.event_rank()));
         let mut differs_by_event = self.rank() == Rank::Whole;
         law.map(&mut |it| {
-            differs_by_event |= matches!(it.extent, Extent::List | Extent::Square) && it.has_leading_axes()
+            differs_by_event |= matches!(it.extent, Extent::List | Extent::Square | Extent::Matrix) && it.has_leading_axes()
         });
         let law = match events.shape() {
             events if differs_by_event && events != Shape::Scalar => law.stack(events, inner.shape())?,

@@ -24,12 +24,15 @@ pub use composite::*;
 pub(crate) use density::masked;
 pub(crate) use draw::Slot;
 pub use families::*;
+pub(crate) use hidden_markov::SumOverPaths;
 use joint::Joint;
 pub use joint::categorical::{Categorical, CategoricalLogit, OrderedLogistic};
 pub use joint::dirichlet::Dirichlet;
 pub use joint::lkj::{Lkj, LkjCholesky};
+pub use joint::markov::MarkovChain;
 pub use joint::multinomial::Multinomial;
 pub use joint::normal::MultivariateNormal;
+use joint::normal::NormalVector;
 pub use joint::series::{Autoregressive, RandomWalk, Seasonal};
 pub use joint::sparse::SparseNormal;
 pub use joint::wishart::{InverseWishart, InverseWishartCholesky, Wishart, WishartCholesky};
@@ -130,6 +133,11 @@ impl<A> Law<A> {
         (&**joint as &dyn Any).downcast_ref()
     }
 
+    /// Whether a value of this shape is one event, but has an observation for each element.
+    pub fn is_by_point(&self, value: Shape) -> bool {
+        matches!(value, Shape::Vector(2..)) && self.as_joint::<NormalVector>().is_some_and(|it| it.is_by_point)
+    }
+
     /// Whether the law or any of its parts is of such a kind.
     pub fn contains(&self, is_wanted: fn(&Kind) -> bool) -> bool {
         is_wanted(&self.kind) || self.parts.iter().any(|part| part.contains(is_wanted))
@@ -175,7 +183,7 @@ impl Argument<Expr> {
         match self.extent {
             Extent::Event => self.value.at(0),
             Extent::Row | Extent::Element => self.value.slice(..),
-            Extent::List | Extent::Square => self.value,
+            Extent::List | Extent::Square | Extent::Matrix => self.value,
         }
     }
 

@@ -4,6 +4,7 @@ use std::f64::consts::LN_2;
 
 use priorwise_samplers::{Shape, Support};
 
+use super::joint::markov::Markov;
 use super::{Checked, Checks, Formulas, Kind, Law, Rank};
 use crate::distributions::Domain;
 use crate::model::Expr;
@@ -143,6 +144,7 @@ impl Law<Expr> {
             Kind::Ordered { .. } if self.is_discrete() => Err(format!("{name} is discrete, so it cannot be ordered")),
             Kind::Ordered { .. } => Ok(Region::Ordered(self.interval())),
             _ if is_of_elements && self.is_discrete() => Ok(Region::Discrete(self.interval())),
+            _ if self.as_joint::<Markov>().is_some() => Ok(Region::Discrete(self.interval())),
             _ if is_of_elements => Ok(Region::Continuous(self.interval())),
             _ if let Some(support) = self.support().filter(|support| !support.is_discrete()) => Ok(match support {
                 Support::Simplex | Support::SimplexRows(_) => Region::Simplex,

@@ -9,7 +9,7 @@ use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Root};
 use priorwise_samplers::density::Compiled;
-use priorwise_samplers::density::chart::Structure;
+use priorwise_samplers::density::chart::{Chart, Structure};
 use priorwise_samplers::error::catch_panic;
 use priorwise_samplers::hooks::{L1Term, Prior};
 use priorwise_samplers::kernel::{Sampler, Update, encode};
@@ -191,6 +191,10 @@ impl Compiled for Whole<'_> {
 
     fn structure(&self, _: Option<&[usize]>) -> Structure {
         Structure::default()
+    }
+
+    fn summed_out(&self) -> Option<Arc<dyn Chart>> {
+        None
     }
 
     fn locate_fault(&self, x: &[f64]) -> Option<String> {

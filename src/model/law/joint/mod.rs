@@ -5,6 +5,7 @@
 pub(super) mod categorical;
 pub(super) mod dirichlet;
 pub(super) mod lkj;
+pub(crate) mod markov;
 pub(super) mod multinomial;
 pub(crate) mod normal;
 pub(super) mod series;

@@ -21,18 +21,40 @@ impl MultivariateNormal {
     /// `mean` is one number for all elements, one vector, or a matrix of rows.
     pub fn new(mean: impl Into<Expr>, covariance: impl Into<Expr>) -> Distribution {
         let covariance = covariance.into();
-        Distribution::joint(NormalVector { has_covariance: true }, [mean.into(), covariance, covariance.cholesky()])
+        Distribution::joint(NormalVector { has_covariance: true, is_by_point: false }, [mean.into(), covariance, covariance.cholesky()])
     }
 
     /// By the lower Cholesky factor of the covariance.
     pub fn from_cholesky(mean: impl Into<Expr>, factor: impl Into<Expr>) -> Distribution {
-        Distribution::joint(NormalVector { has_covariance: false }, [mean.into(), factor.into()])
+        Distribution::joint(NormalVector { has_covariance: false, is_by_point: false }, [mean.into(), factor.into()])
     }
 }
 
 /// The mean comes first among the arguments, and the factor last.
 pub(crate) struct NormalVector {
     has_covariance: bool,
+    /// Whether each element of an observed vector is an observation.
+    pub is_by_point: bool,
+}
+
+impl NormalVector {
+    /// About 0, with each element an observation.
+    pub fn by_point(factor: Expr) -> Distribution {
+        Distribution::joint(Self { has_covariance: false, is_by_point: true }, [0.0.into(), factor])
+    }
+
+    /// The log density of each element given the others (Rasmussen and Williams, 2006, equation 5.12).
+    pub fn conditionals(factor: Expr, x: Expr) -> Expr {
+        let inverse = factor.solve_lower(Expr::from(vec![1.0; x.len()]).diagonal_matrix());
+        let (precisions, pulls) = (inverse.square().column_sums(), factor.solve_lower_transposed(factor.solve_lower(x)));
+        normal::log_density(1, pulls.square() / precisions, -precisions.ln())
+    }
+
+    /// Of some of the elements, about 0.
+    pub fn of_points(factor: Expr, points: &[usize]) -> Distribution {
+        let rows = factor.gather_rows(points);
+        Self::by_point(rows.matmul(rows.transpose()).cholesky())
+    }
 }
 
 impl Joint for NormalVector {

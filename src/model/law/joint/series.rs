@@ -58,12 +58,27 @@ impl Autoregressive {
     /// By its partial autocorrelations, which lie between -1 and 1. For order 1, that is the coefficient. `sd` is of
     /// the shocks.
     pub fn new(mean: impl Into<Expr>, partials: impl Into<Expr>, sd: impl Into<Expr>) -> Distribution {
-        let partials = match Expr::concat([partials.into()]) {
-            partials if partials.len() <= LONGEST_MEMORY / 10 => partials,
-            _ => Expr::invalid(format!("the order of Autoregressive must be at most {}", LONGEST_MEMORY / 10)),
-        };
-        Distribution::joint(Series::Autoregression, [mean.into(), sd.into(), partials])
+        Distribution::joint(Series::Autoregression, [mean.into(), sd.into(), short(partials.into())])
     }
+
+    /// The coefficients that have these partial autocorrelations. Any between -1 and 1 give a stationary series, and
+    /// with the signs turned, an invertible moving average.
+    pub fn coefficients(partials: impl Into<Expr>) -> Expr {
+        let partials = short(partials.into());
+        Expr::concat((0..partials.len()).fold(Vec::new(), |weights, lag| lengthened(&weights, partials.at(lag))))
+    }
+}
+
+fn short(partials: Expr) -> Expr {
+    match Expr::concat([partials]) {
+        partials if partials.len() <= LONGEST_MEMORY / 10 => partials,
+        _ => Expr::invalid(format!("the order of Autoregressive must be at most {}", LONGEST_MEMORY / 10)),
+    }
+}
+
+/// A step of Durbin and Levinson's recursion: the best prediction from one more element.
+fn lengthened<T: Real>(weights: &[T], partial: T) -> Vec<T> {
+    weights.iter().zip(weights.iter().rev()).map(|(&a, &b)| a - partial * b).chain([partial]).collect()
 }
 
 enum Series {
@@ -104,7 +119,6 @@ impl Series {
                 stretch(0..period - 1, 0.0.into(), Vec::new(), number(0)),
                 stretch(period - 1..len, 0.0.into(), vec![(-1.0).into(); period - 1], number(1)),
             ],
-            // Durbin and Levinson's recursion gives the best prediction from each number of earlier elements.
             Self::Autoregression => {
                 let (partials, mut weights, mut all) = (list(), Vec::<T>::new(), Vec::new());
                 for order in 0..=partials.len() {
@@ -118,12 +132,7 @@ impl Series {
                         sd,
                     ));
                     if let Some(&partial) = partials.get(order) {
-                        weights = weights
-                            .iter()
-                            .zip(weights.iter().rev())
-                            .map(|(&a, &b)| a - partial * b)
-                            .chain([partial])
-                            .collect();
+                        weights = lengthened(&weights, partial);
                     }
                 }
                 all

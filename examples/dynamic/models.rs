@@ -165,7 +165,8 @@ fn basketball(folder: &Path) -> Result<Model> {
     Model::build(|m| {
         let rows = [0, 1].map(|row| m.param(format!("theta{}", row + 1), Dirichlet::new(Expr::from(&alpha).row(row))));
         let state = m.params("state", slowness.len(), MarkovChain::new([0.5, 0.5], Expr::from_rows(rows)));
-        let [phi, lambda] = ["phi", "lambda"].map(|name| m.param(name, Normal::new([0.0, 3.0], 1.0).above(0.0).ordered()));
+        let [phi, lambda] =
+            ["phi", "lambda"].map(|name| m.param(name, Normal::new([0.0, 3.0], 1.0).above(0.0).ordered()));
         m.observe("u", Exponential::new(phi.lookup(state)), slowness);
         m.observe("v", Exponential::new(lambda.lookup(state)), distance);
         m.record("driving", state.mean());

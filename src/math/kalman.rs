@@ -2,11 +2,12 @@
 //! reverse-mode derivative. The derivative by a predicted mean is their `r`, so the same pass is the smoother.
 
 use fearless_simd::Level;
+use priorwise_samplers::simd::LANES;
 
 use super::{LN_SQRT_2PI, dense};
 
-/// `x[t + 1] = transition x[t] + shock`, and each observation is a column of `design` times `x[t]`, plus noise. Matrices
-/// are by column, and covariances are symmetric.
+/// `x[t + 1] = transition x[t] + shock`, and each observation is a column of `design` times `x[t]`, plus noise.
+/// Matrices are by column, and covariances are symmetric.
 #[derive(Clone, Copy)]
 pub(crate) struct Parts<T> {
     pub transition: T,
@@ -28,6 +29,8 @@ impl<T> Parts<T> {
     }
 }
 
+type Visitor<'a> = &'a mut dyn FnMut(usize, &[f64]);
+
 /// Which observations there are.
 pub(crate) struct Kalman {
     pub states: usize,
@@ -37,52 +40,81 @@ pub(crate) struct Kalman {
     pub level: Level,
 }
 
+#[inline(always)]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+#[inline(always)]
 fn add_scaled(total: &mut [f64], factor: f64, term: &[f64]) {
     total.iter_mut().zip(term).for_each(|(total, term)| *total += factor * term);
 }
 
 /// Adds `factor a b'`.
+#[inline(always)]
 fn add_outer(matrix: &mut [f64], factor: f64, a: &[f64], b: &[f64]) {
     matrix.chunks_exact_mut(a.len()).zip(b).for_each(|(column, b)| add_scaled(column, factor * b, a));
 }
 
 /// Rounding would otherwise build up in the difference from the transpose.
+#[inline(always)]
 fn symmetrise(matrix: &mut [f64], order: usize) {
-    for (row, column) in (0..order).flat_map(|column| (0..column).map(move |row| (row, column))) {
-        let mean = 0.5 * (matrix[row + order * column] + matrix[column + order * row]);
-        (matrix[row + order * column], matrix[column + order * row]) = (mean, mean);
+    for column in 0..order {
+        for row in 0..column {
+            let mean = 0.5 * (matrix[row + order * column] + matrix[column + order * row]);
+            (matrix[row + order * column], matrix[column + order * row]) = (mean, mean);
+        }
     }
 }
 
-impl Kalman {
-    /// A covariance and then a mean, which is how every state is stored.
-    fn state_len(&self) -> usize {
-        self.states * (self.states + 1)
-    }
+/// Calls `$method` with a constant number of states if they are few, so that its loops unroll.
+macro_rules! unrolled {
+    ($kalman:ident.$method:ident($($rest:expr),*)) => {
+        match $kalman.states {
+            1 => $kalman.$method(1, $($rest),*),
+            2 => $kalman.$method(2, $($rest),*),
+            3 => $kalman.$method(3, $($rest),*),
+            order => $kalman.$method(order, $($rest),*),
+        }
+    };
+}
 
-    /// Each step's filtered state, each observation's covariance with the state, innovation and variance, and room to
-    /// work in.
+impl Kalman {
+    /// Each step's filtered state (its covariance and then its mean), each observation's covariance with the state,
+    /// innovation and variance, and room to work in.
     pub fn scratch_len(&self) -> usize {
-        (self.steps + 5).saturating_mul(self.state_len()) + self.observations.len() * (self.states + 2)
+        (self.steps + 5).saturating_mul(self.states * (self.states + 1)) + self.observations.len() * (self.states + 2)
     }
 
     /// The states, the innovations, the transposed transition, and room for four more states.
-    fn divide<'a>(&self, transition: &[f64], mut scratch: &'a mut [f64]) -> [&'a mut [f64]; 7] {
-        let (order, len) = (self.states, self.state_len());
+    #[inline(always)]
+    fn divide<'a>(&self, order: usize, transition: &[f64], mut scratch: &'a mut [f64]) -> [&'a mut [f64]; 7] {
+        let len = order * (order + 1);
         let lens = [self.steps * len, self.observations.len() * (order + 2), order * order, len, len, len, len];
         let parts = lens.map(|len| scratch.split_off_mut(..len).unwrap_or_default());
         parts[2].iter_mut().enumerate().for_each(|(at, it)| *it = transition[at / order + order * (at % order)]);
         parts
     }
 
+    /// A square matrix times some columns.
+    #[inline(always)]
+    fn multiply(&self, order: usize, left: &[f64], right: &[f64], result: &mut [f64]) {
+        if order >= LANES {
+            return dense::multiply(self.level, &left[..order * order], order, false, right, result);
+        }
+        for (result, right) in result.chunks_exact_mut(order).zip(right.chunks_exact(order)) {
+            for (row, result) in result.iter_mut().enumerate() {
+                *result = (0..order).map(|k| left[row + order * k] * right[k]).sum();
+            }
+        }
+    }
+
     /// From `[P, a]` to `[T P T', T a]`. It leaves `[T P, T a]` in `half`.
-    fn carry(&self, [matrix, transposed]: [&[f64]; 2], from: &[f64], half: &mut [f64], to: &mut [f64]) {
-        let (order, square) = (self.states, self.states.pow(2));
-        dense::multiply(self.level, matrix, order, false, from, half);
+    #[inline(always)]
+    fn carry(&self, order: usize, [matrix, transposed]: [&[f64]; 2], from: &[f64], half: &mut [f64], to: &mut [f64]) {
+        let square = order * order;
+        let (half, to) = (&mut half[..square + order], &mut to[..square + order]);
+        self.multiply(order, matrix, from, half);
         dense::multiply(self.level, &half[..square], order, false, transposed, &mut to[..square]);
         to[square..].copy_from_slice(&half[square..]);
         symmetrise(to, order);
@@ -90,14 +122,20 @@ impl Kalman {
 
     /// The log likelihood, or the position of an observation whose variance is not positive.
     pub fn filter(&self, parts: Parts<&[f64]>, scratch: &mut [f64]) -> Result<f64, usize> {
-        let (order, square) = (self.states, self.states.pow(2));
-        let [states, innovations, transposed, half, ..] = self.divide(parts.transition, scratch);
-        let mut observations = self.observations.iter().zip(innovations.chunks_exact_mut(order + 2)).enumerate().peekable();
+        unrolled!(self.forward(parts, scratch))
+    }
+
+    #[cfg_attr(not(unoptimised), inline(always))]
+    fn forward(&self, order: usize, parts: Parts<&[f64]>, scratch: &mut [f64]) -> Result<f64, usize> {
+        let square = order * order;
+        let [states, innovations, transposed, half, ..] = self.divide(order, parts.transition, scratch);
+        let mut observations =
+            self.observations.iter().zip(innovations.chunks_exact_mut(order + 2)).enumerate().peekable();
         let (mut before, mut total) = (None, 0.0);
-        for (step, state) in states.chunks_exact_mut(self.state_len()).enumerate() {
+        for (step, state) in states.chunks_exact_mut(square + order).enumerate() {
             if let Some(before) = before {
-                self.carry([parts.transition, transposed], before, half, state);
-                add_scaled(state, 1.0, parts.shocks);
+                self.carry(order, [parts.transition, transposed], before, half, state);
+                add_scaled(state, 1.0, &parts.shocks[..square]);
             } else {
                 state[..square].copy_from_slice(parts.covariance);
                 state[square..].copy_from_slice(parts.mean);
@@ -105,8 +143,9 @@ impl Kalman {
             let (covariance, mean) = state.split_at_mut(square);
             while let Some((at, ((_, column), saved))) = observations.next_if(|it| it.1.0.0 == step) {
                 let (design, (shared, rest)) = (&parts.design[column * order..][..order], saved.split_at_mut(order));
-                dense::multiply(self.level, covariance, order, false, design, shared);
-                let (innovation, variance) = (parts.values[at] - dot(design, mean), dot(design, shared) + parts.noise[at]);
+                self.multiply(order, covariance, design, shared);
+                let (innovation, variance) =
+                    (parts.values[at] - dot(design, mean), dot(design, shared) + parts.noise[at]);
                 (variance > 0.0).then_some(()).ok_or(at)?;
                 total -= LN_SQRT_2PI + 0.5 * (variance.ln() + innovation * innovation / variance);
                 add_scaled(mean, innovation / variance, shared);
@@ -125,35 +164,52 @@ impl Kalman {
         parts: Parts<&[f64]>,
         scratch: &mut [f64],
         by: Parts<&mut [f64]>,
-        mut smoothed: Option<&mut dyn FnMut(usize, &[f64])>,
+        smoothed: Option<Visitor<'_>>,
     ) {
-        let (order, square) = (self.states, self.states.pow(2));
-        let [states, innovations, transposed, half, state, mut adjoint, mut spare] = self.divide(parts.transition, scratch);
-        let mut observations = self.observations.iter().zip(innovations.chunks_exact(order + 2)).enumerate().rev().peekable();
+        unrolled!(self.backward(parts, scratch, by, smoothed));
+    }
+
+    #[cfg_attr(not(unoptimised), inline(always))]
+    fn backward(
+        &self,
+        order: usize,
+        parts: Parts<&[f64]>,
+        scratch: &mut [f64],
+        by: Parts<&mut [f64]>,
+        mut smoothed: Option<Visitor<'_>>,
+    ) {
+        let square = order * order;
+        let [states, innovations, transposed, half, state, mut adjoint, mut spare] =
+            self.divide(order, parts.transition, scratch);
+        let mut observations =
+            self.observations.iter().zip(innovations.chunks_exact(order + 2)).enumerate().rev().peekable();
         adjoint.fill(0.0);
-        for (step, filtered) in states.chunks_exact(self.state_len()).enumerate().rev() {
+        for (step, filtered) in states.chunks_exact(square + order).enumerate().rev() {
             if step + 1 < self.steps {
                 add_scaled(by.shocks, 1.0, adjoint);
                 if !by.transition.is_empty() {
-                    dense::multiply(self.level, parts.transition, order, false, &filtered[..square], &mut half[..square]);
-                    dense::multiply(self.level, &adjoint[..square], order, false, &half[..square], &mut spare[..square]);
+                    self.multiply(order, parts.transition, &filtered[..square], &mut half[..square]);
+                    self.multiply(order, &adjoint[..square], &half[..square], &mut spare[..square]);
                     add_scaled(by.transition, 2.0, spare);
                     add_outer(by.transition, 1.0, &adjoint[square..], &filtered[square..]);
                 }
-                self.carry([transposed, parts.transition], adjoint, half, spare);
+                self.carry(order, [transposed, parts.transition], adjoint, half, spare);
                 std::mem::swap(&mut adjoint, &mut spare);
             }
             let needs_state = smoothed.is_some() || !by.design.is_empty();
+            let state = &mut state[..square + order];
             state.copy_from_slice(filtered);
-            let ((covariance, mean), (by_covariance, by_mean)) = (state.split_at_mut(square), adjoint.split_at_mut(square));
+            let ((covariance, mean), (by_covariance, by_mean)) =
+                (state.split_at_mut(square), adjoint[..square + order].split_at_mut(square));
             let (by_shared, product) = (&mut half[..order], &mut spare[..order]);
             while let Some((at, ((_, column), saved))) = observations.next_if(|it| it.1.0.0 == step) {
                 let (design, shared) = (&parts.design[column * order..][..order], &saved[..order]);
                 let (precision, gain) = (saved[order + 1].recip(), saved[order] / saved[order + 1]);
-                dense::multiply(self.level, by_covariance, order, false, shared, by_shared);
+                self.multiply(order, by_covariance, shared, by_shared);
                 let by_innovation = dot(by_mean, shared) * precision - gain;
-                let by_variance =
-                    dot(shared, by_shared) * precision * precision - gain * (by_innovation + 0.5 * gain) - 0.5 * precision;
+                let by_variance = dot(shared, by_shared) * precision * precision
+                    - gain * (by_innovation + 0.5 * gain)
+                    - 0.5 * precision;
                 for ((by, by_mean), design) in by_shared.iter_mut().zip(&*by_mean).zip(design) {
                     *by = gain * by_mean - 2.0 * precision * *by + by_variance * design;
                 }
@@ -162,7 +218,7 @@ impl Kalman {
                     add_outer(covariance, precision, shared, shared);
                 }
                 if let Some(by_design) = by.design.get_mut(column * order..(column + 1) * order) {
-                    dense::multiply(self.level, covariance, order, false, by_shared, product);
+                    self.multiply(order, covariance, by_shared, product);
                     for (factor, term) in [(1.0, &*product), (by_variance, shared), (-by_innovation, mean)] {
                         add_scaled(by_design, factor, term);
                     }
@@ -174,7 +230,7 @@ impl Kalman {
                 add_outer(by_covariance, 0.5, design, by_shared);
             }
             if let Some(smoothed) = &mut smoothed {
-                dense::multiply(self.level, covariance, order, false, by_mean, product);
+                self.multiply(order, covariance, by_mean, product);
                 add_scaled(product, 1.0, mean);
                 smoothed(step, product);
             }

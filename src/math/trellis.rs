@@ -9,8 +9,8 @@ use priorwise_samplers::random::draw_weighted;
 use priorwise_samplers::simd::{LANES, load, splat, store, vectorised};
 use rand::Rng;
 
-use crate::math::{LogProduct, Real};
 use crate::math::vector::exp;
+use crate::math::{LogProduct, Real};
 
 /// The forward probabilities are rescaled when their sum leaves this range.
 const DRIFT: std::ops::Range<f64> = 1e-30..1e30;

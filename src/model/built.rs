@@ -19,8 +19,8 @@ use crate::compiler::routine::{Differentiable, Routine, Source};
 use crate::error::Result;
 use crate::text::TextTable;
 
-/// A model from [`Model::build`]. It is a [`LogDensity`](priorwise_samplers::LogDensity) with exact gradients, and it fills in the
-/// hooks for prior draws, simulated data and the pointwise likelihood.
+/// A model from [`Model::build`]. It is a [`LogDensity`](priorwise_samplers::LogDensity) with exact gradients, and it
+/// fills in the hooks for prior draws, simulated data and the pointwise likelihood.
 ///
 /// Printing it lists its statements.
 #[derive(Clone)]

@@ -92,7 +92,8 @@ impl Neighbours {
         }
         edges.sort_unstable();
         edges.dedup();
-        // Each area's first edge, then each one's second, and so on. A gradient then seldom waits for its last addition.
+        // Each area's first edge, then each one's second, and so on. A gradient then seldom waits for its last
+        // addition.
         let ranked = edges.chunk_by(|a, b| a[0] == b[0]).flat_map(|own| own.iter().copied().enumerate());
         let edges = Vec::from_iter(BTreeSet::from_iter(ranked).into_iter().map(|it| it.1));
         let (parts, mut degrees, mut sizes) = (connected_parts(areas, &edges), vec![0.0; areas], Vec::new());

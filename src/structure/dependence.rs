@@ -172,7 +172,9 @@ fn switched(graph: &mut Graph, function: Function, args: &[Id]) -> Id {
     let all = |arg: Id, is_zero: bool| graph.values(arg).is_some_and(|it| it.iter().all(|&x| (x == 0.0) == is_zero));
     let kept = match (function, args) {
         (Function::Multiply, _) => args.iter().copied().find(|&arg| all(arg, true)),
-        (Function::SELECT, &[condition, a, b]) => [(a, false), (b, true)].into_iter().find(|it| all(condition, it.1)).map(|it| it.0),
+        (Function::SELECT, &[condition, a, b]) => {
+            [(a, false), (b, true)].into_iter().find(|it| all(condition, it.1)).map(|it| it.0)
+        }
         _ => None,
     };
     let whole = graph.map(function, args);

@@ -84,7 +84,8 @@ fn reduction(density: &Density<'_>, index: usize, sum: Expr) -> Option<Reduction
     statements.dedup();
     let (reading, len) = (emitting(density, index).0, density.parameter(index).shape.len());
     let sites = fixed_sites(&reading, density.variables[index].input, (0..len).collect())?;
-    let is_other = |term: &&Term| statements.binary_search(&term.statement).is_ok() && !term.parameters.contains(&index);
+    let is_other =
+        |term: &&Term| statements.binary_search(&term.statement).is_ok() && !term.parameters.contains(&index);
     let mut rest = Vec::from_iter(density.terms.iter().filter(is_other).map(|term| (term, term.total())));
     // The table of a single element has its terms whole.
     for (&term, sites) in reading.iter().zip(sites).filter(|_| len > 1) {
@@ -92,7 +93,8 @@ fn reduction(density: &Density<'_>, index: usize, sum: Expr) -> Option<Reduction
         let values = in_state(density, Expr::from_id(term.node), index, 0).reshape(sites.len()).gather(&rows);
         rest.extend((!rows.is_empty()).then(|| (term, values.sum() * term.factor)));
     }
-    let total = |is_check| rest.iter().filter(|it| it.0.is_domain_check == is_check).map(|it| it.1).reduce(|a, b| a + b);
+    let total =
+        |is_check| rest.iter().filter(|it| it.0.is_domain_check == is_check).map(|it| it.1).reduce(|a, b| a + b);
     let term = total(false).map_or(sum, |rest| sum + rest).id();
     Some(Reduction { parameter: index, term, guard: total(true).map(Expr::id), statements })
 }

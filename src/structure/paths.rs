@@ -49,8 +49,10 @@ impl Paths {
         let [(sum, of_prior), (_, [.., of_likelihood]), (_, of_both)] = [prior, likelihood, prior + likelihood]
             .map(|part| markov.paths(chain, Expr::concat(in_each_state(density, part, index))));
         let lens = of_prior.map(Expr::len);
-        let parts = [Expr::concat(of_prior), Expr::concat([Expr::from(0.0).broadcast(lens[0] + lens[1]), of_likelihood])];
-        let (arguments, total) = ((Formula::values(density, parts, lens.iter().sum()), lens), Expr::apply(sum.clone(), of_both));
+        let parts =
+            [Expr::concat(of_prior), Expr::concat([Expr::from(0.0).broadcast(lens[0] + lens[1]), of_likelihood])];
+        let (arguments, total) =
+            ((Formula::values(density, parts, lens.iter().sum()), lens), Expr::apply(sum.clone(), of_both));
         Some((Self { courses: markov.courses(parameter.shape.len()), parameter, sum, arguments }, total))
     }
 
@@ -68,7 +70,8 @@ impl Paths {
                 if !trellis.log_likelihood(scratch).is_finite() {
                     return Err(InferenceError::InvalidModel(format!("no path of `{name}` has a finite density")));
                 }
-                log_probability += trellis.draw_path(scratch, rng, |at, state| path[steps[at]] = f64::from(state as u32));
+                log_probability +=
+                    trellis.draw_path(scratch, rng, |at, state| path[steps[at]] = f64::from(state as u32));
             }
             Ok(log_probability)
         }

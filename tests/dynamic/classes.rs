@@ -52,7 +52,11 @@ const CASES: [fn(&Builder); 8] = [
     |m| {
         let moves = m.params("moves", (2, 2), Dirichlet::new(1.0));
         let z = m.param("z", MarkovChain::for_each(&SERIES, [0.5, 0.5], moves));
-        m.observe("count", PoissonLog::new(z + m.param("a", Normal::new(0.0, 1.0))), [Some(1.0), None, Some(4.0), None, Some(0.0)]);
+        m.observe(
+            "count",
+            PoissonLog::new(z + m.param("a", Normal::new(0.0, 1.0))),
+            [Some(1.0), None, Some(4.0), None, Some(0.0)],
+        );
         emit(m, z, 2);
     },
 ];
@@ -150,12 +154,14 @@ fn a_chain_is_the_hidden_markov_distribution() -> Result<()> {
 fn whole_paths_pass_gewekes_test() -> Result<()> {
     let build = |y: &[f64]| {
         Model::build(|m| {
-            let z = m.param("z", MarkovChain::for_each(&SERIES, [0.3, 0.7], m.params("moves", (2, 2), Dirichlet::new(1.0))));
+            let z = m
+                .param("z", MarkovChain::for_each(&SERIES, [0.3, 0.7], m.params("moves", (2, 2), Dirichlet::new(1.0))));
             m.observe("y", Normal::new(m.params("means", 2, Normal::new(0.0, 1.0)).lookup(z), 1.0), y);
         })
     };
     assert!(Gibbs::default().plan(&build(&Y)?)?.to_string().contains("z: exact draw of the whole path"));
-    let outcome = Geweke::default().chains(150).rounds(6).seed(1).run(&Experiment::new(&Y[..], build).with(Gibbs::default()))?;
+    let outcome =
+        Geweke::default().chains(150).rounds(6).seed(1).run(&Experiment::new(&Y[..], build).with(Gibbs::default()))?;
     assert!(outcome.passed(), "{outcome}");
     Ok(())
 }

@@ -73,7 +73,9 @@ fn each_point_is_scored_given_the_others() -> priorwise::Result<()> {
     let fit = Sampling::new(&model).seed(1).run()?;
     let loo = Loo::of(&model, &fit)?;
     let exact = CrossValidation::new(&model).folds(5).seed(1).run()?;
-    assert!(loo.pointwise().len() == 5 && loo.pointwise().iter().zip(exact.pointwise()).all(|(a, b)| (a - b).abs() < 0.03));
+    assert!(
+        loo.pointwise().len() == 5 && loo.pointwise().iter().zip(exact.pointwise()).all(|(a, b)| (a - b).abs() < 0.03)
+    );
     Ok(())
 }
 

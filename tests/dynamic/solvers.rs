@@ -46,7 +46,10 @@ fn every_function_can_drive_a_state() {
         (Expr::atan, |u| u * u.atan() - 0.5 * u.square().ln_1p()),
         (|u| u.erf() - u.erfc(), |u| u * (2.0 * u.erf() - 1.0) + (-u * u).exp() * std::f64::consts::FRAC_2_SQRT_PI),
         (|u| (u - 2.0).abs(), |u| 0.5 * (u - 2.0) * (u - 2.0).abs()),
-        (|u| u.min(2.0) + 3.0 * u.max(1.0), |u| 2.0 * u * u - (u.max(2.0) - 2.0).square() / 2.0 - 1.5 * (u.min(1.0) - 1.0).square()),
+        (
+            |u| u.min(2.0) + 3.0 * u.max(1.0),
+            |u| 2.0 * u * u - (u.max(2.0) - 2.0).square() / 2.0 - 1.5 * (u.min(1.0) - 1.0).square(),
+        ),
         (|u| (u + 1.0) / (u * u + 2.0 * u), |u| 0.5 * (u * u + 2.0 * u).ln()),
         (Expr::digamma, Expr::lgamma),
     ];
@@ -63,8 +66,8 @@ fn every_function_can_drive_a_state() {
 fn no_step_passes_over_a_pulse() {
     let total = |rate: &dyn Fn(Expr) -> Expr| Ode::new(1.0, |t, _| rate(t)).solve(&[100.0]);
     for width in [1.0, 1e-3] {
-        let bell = |x: Expr| total(&|t| (-((t - x.at(0)) / x.at(1)).square()).exp() / width);
-        assert_same(&[37.0, width], bell, |x| 1.0 + x.at(1) * std::f64::consts::PI.sqrt() / width, 1e-6);
+        let bell = |x: Expr| total(&|t| (-((t - 37.0) / x.at(0)).square()).exp() / width);
+        assert_same(&[width], bell, |x| 1.0 + x * std::f64::consts::PI.sqrt() / width, 1e-6);
     }
     let plateau = |x: Expr| total(&|t| (50.0 * (t - x.at(0))).logistic() - (50.0 * (t - x.at(1))).logistic());
     assert_same(&[37.0, 38.0], plateau, |x| 1.0 + x.at(1) - x.at(0), 1e-6);

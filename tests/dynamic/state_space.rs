@@ -62,14 +62,17 @@ fn the_likelihood_and_its_gradient_are_those_of_the_dense_normal() -> Result<()>
             Model::build(|m| {
                 let free = |name: &str, shape: &[usize]| m.params(name, priorwise::Shape::of(shape), Flat::new());
                 let (moves, shocks) = (0.2 * free("moves", &[states, states]), free("shocks", &[states, 2]));
-                let (design, noise, mean) = (free("design", &[4, 2, states]), free("noise", &[2]), free("mean", &[4, 2]));
+                let (design, noise, mean) =
+                    (free("design", &[4, 2, states]), free("noise", &[2]), free("mean", &[4, 2]));
                 let (mut centre, mut spread) = (free("centre", &[states]), free("spread", &[states, states]));
                 if !is_dense {
                     let system = StateSpace::new(moves, shocks, design).with_noise(noise).with_mean(mean);
                     return if is_stationary { system } else { system.start(centre, spread) }.observe(m, "y", &y);
                 }
                 // Each state is a matrix times all standard normal values so far.
-                let step = |spread: Expr| Expr::concat([moves.matmul(spread), shocks]).reshape((states, spread.len() / states + 2));
+                let step = |spread: Expr| {
+                    Expr::concat([moves.matmul(spread), shocks]).reshape((states, spread.len() / states + 2))
+                };
                 if is_stationary {
                     (centre, spread) = (0.0 * centre, (0..40).fold(shocks, |spread, _| step(spread)));
                 }

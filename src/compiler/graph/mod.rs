@@ -35,7 +35,7 @@ pub(crate) use primitive::{Custom, Joined, MOST_ARGUMENTS};
 use priorwise_samplers::Shape;
 pub(crate) use reference::Mismatch;
 pub(crate) use scan::{Body, MAX_STATES};
-pub(crate) use system::{DIRECTIONS, Dual, Instruction, Part, System, constant};
+pub(crate) use system::{DIRECTIONS, Dual, Instruction, Part, SLOPES, System, constant};
 
 /// The most elements that one expression may have.
 pub(crate) const MAX_ELEMENTS: usize = 1 << 30;

@@ -11,6 +11,8 @@ use crate::math::Binary;
 pub(crate) const DIRECTIONS: usize = 7;
 /// A value, and then its derivative in each direction.
 pub(crate) type Dual = [f64; 1 + DIRECTIONS];
+/// Times a dual, its derivatives alone.
+pub(crate) const SLOPES: Dual = [0.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
 
 #[inline(always)]
 pub(crate) fn constant(value: f64) -> Dual {
@@ -37,26 +39,21 @@ impl Part {
     #[inline(always)]
     pub fn run(&self, slots: &mut [Dual]) {
         for &Instruction { function, args, target } in &self.instructions {
-            let (a, b) = (&slots[args[0]], &slots[args[1]]);
+            let (a, b, mut result) = (slots[args[0]], slots[args[1]], Dual::default());
+            // Every lane has the same formula, so that a dual stays in one register.
             #[expect(clippy::wildcard_enum_match_arm, reason = "`special` has the rest")]
-            let (value, [by_a, by_b]) = match function {
-                Function::Add => (a[0] + b[0], [1.0, 1.0]),
-                Function::Subtract => (a[0] - b[0], [1.0, -1.0]),
-                Function::Multiply => (a[0] * b[0], [b[0], a[0]]),
-                Function::Divide => (a[0] / b[0], [b[0].recip(), -a[0] / b[0] / b[0]]),
-                _ => {
-                    slots[target] = special(function, args.map(|slot| &slots[slot]));
-                    continue;
+            match function {
+                Function::Add => (0..=DIRECTIONS).for_each(|k| result[k] = a[k] + b[k]),
+                Function::Subtract => (0..=DIRECTIONS).for_each(|k| result[k] = a[k] - b[k]),
+                Function::Negate => (0..=DIRECTIONS).for_each(|k| result[k] = -a[k]),
+                Function::Multiply => (0..=DIRECTIONS).for_each(|k| result[k] = a[k] * b[0] + b[k] * SLOPES[k] * a[0]),
+                Function::Divide => {
+                    let value = a[0] / b[0];
+                    (0..=DIRECTIONS).for_each(|k| result[k] = (a[k] - b[k] * SLOPES[k] * value) / b[0]);
                 }
-            };
-            let slopes: Dual = from_fn(
-                #[inline(always)]
-                |k| by_a * a[k] + by_b * b[k],
-            );
-            slots[target] = from_fn(
-                #[inline(always)]
-                |k| if k == 0 { value } else { slopes[k] },
-            );
+                _ => result = special(function, args.map(|slot| &slots[slot])),
+            }
+            slots[target] = result;
         }
     }
 }
@@ -154,7 +151,6 @@ fn special(function: Function, args: [&Dual; 3]) -> Dual {
     let value = function.value(|position| args[position][0]);
     #[expect(clippy::wildcard_enum_match_arm, reason = "only the passes make the rest")]
     let slopes = match function {
-        Function::Negate => [-1.0, 0.0, 0.0],
         Function::Unary(function) => [function.derivative(a, value), 0.0, 0.0],
         Function::Binary(function) => {
             let [by_a, by_b] = function.derivatives(a, b, value);
@@ -164,5 +160,10 @@ fn special(function: Function, args: [&Dual; 3]) -> Dual {
         Function::Max => [0.0; 3],
         other => unreachable!("tracing makes no {other:?}"),
     };
-    from_fn(|k| if k == 0 { value } else { (0..3).map(|arg| chain(slopes[arg], args[arg][k])).sum() })
+    let mut result = Dual::default();
+    for (slope, arg) in slopes.into_iter().zip(args).take(function.arity()) {
+        result = from_fn(|k| result[k] + chain(slope, arg[k]));
+    }
+    result[0] = value;
+    result
 }

@@ -105,7 +105,8 @@ impl Law<Expr> {
         let (law, [events, inner]) = (self.broadcast(&value)?, split(&value, self.event_rank()));
         let mut differs_by_event = self.rank() == Rank::Whole;
         law.map(&mut |it| {
-            differs_by_event |= matches!(it.extent, Extent::List | Extent::Square | Extent::Matrix) && it.has_leading_axes()
+            differs_by_event |=
+                matches!(it.extent, Extent::List | Extent::Square | Extent::Matrix) && it.has_leading_axes()
         });
         let law = match events.shape() {
             events if differs_by_event && events != Shape::Scalar => law.stack(events, inner.shape())?,

@@ -23,9 +23,16 @@ pub(super) enum Rule {
     Sum(Vec<Term>),
     Product(usize, usize),
     /// With the slot of one over the divisor.
-    Quotient { dividend: Vec<Term>, divisor: usize, inverse: usize },
+    Quotient {
+        dividend: Vec<Term>,
+        divisor: usize,
+        inverse: usize,
+    },
     /// Its derivative is `slope` times that of `argument`.
-    Chain { argument: usize, slope: usize },
+    Chain {
+        argument: usize,
+        slope: usize,
+    },
 }
 
 pub(super) struct Recurrences {
@@ -108,6 +115,11 @@ impl Lowering {
         }
     }
 
+    /// A row that is the slot's series but for its constant term.
+    fn change(&mut self, slot: usize) -> usize {
+        if let [Term { row, factor: None }] = self.sums[slot][..] { row } else { self.row(slot) }
+    }
+
     /// Adds `source` times `factor` to the sum of `target`.
     fn add(&mut self, target: usize, source: usize, factor: Option<usize>) {
         if self.sums[source].len() > LONGEST_SUM {
@@ -163,7 +175,7 @@ impl Lowering {
                 let one = self.constant(1.0);
                 let inverse = self.steady(Function::Divide, &[one, b]);
                 if is_varying {
-                    let rule = Rule::Quotient { divisor: self.row(b), dividend: self.sums[a].clone(), inverse };
+                    let rule = Rule::Quotient { divisor: self.change(b), dividend: self.sums[a].clone(), inverse };
                     self.set_rule(target, rule);
                 } else {
                     self.add(target, a, Some(inverse));
@@ -194,7 +206,7 @@ impl Lowering {
 
     /// The slope may be made from `target`, so its rules come later.
     fn chain(&mut self, target: usize, argument: usize, slope: impl FnOnce(&mut Self) -> Option<usize>) -> Option<()> {
-        let argument = self.row(argument);
+        let argument = self.change(argument);
         let place = self.made.rules.len();
         self.set_rule(target, Rule::Sum(Vec::new()));
         let slope = slope(self)?;

@@ -20,7 +20,7 @@ const MOST_STEPS: (usize, usize) = (20_000, 100);
 /// often between two rows.
 const MOST_TRUSTED: usize = 30;
 /// The Taylor steps that one implicit step costs, without its factors.
-const IMPLICIT_COST: usize = 16;
+const IMPLICIT_COST: usize = 12;
 /// An implicit step is first tried once Taylor steps have cost this many times as much, and then at each doubling.
 const PATIENCE: usize = 3;
 const MOST_GROWTH: f64 = 5.0;

@@ -8,9 +8,11 @@ use priorwise_samplers::simd::{Aligned, Lanes, splat};
 
 use super::control::{Control, Trial};
 use super::recurrences::{Recurrences, Rule, Term};
-use crate::compiler::graph::{Dual, constant};
+use crate::compiler::graph::{Dual, SLOPES, constant};
 
-const HIGHEST_ORDER: usize = 14;
+const HIGHEST_ORDER: usize = 16;
+/// The last two terms may be this many times the allowed error, since the first that is left out is far smaller.
+const SLACK: f64 = 4.0;
 /// A function such as the logistic one changes its form while its argument is within about this distance of 0.
 const GRADUAL: f64 = 6.0;
 
@@ -51,7 +53,7 @@ impl<S: Simd> Products<S> {
 
     #[inline(always)]
     fn total(self) -> Lanes<S> {
-        self.1.mul_add(get(self.0.simd, &[0.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]), self.0)
+        self.1.mul_add(get(self.0.simd, &SLOPES), self.0)
     }
 
     #[inline(always)]
@@ -178,7 +180,7 @@ impl<'a> Taylor<'a> {
             for (state, (terms, next)) in rates.iter().zip(&mut trial.states).enumerate() {
                 let term = Products::of_terms(simd, terms, rows, slots, order).total() * factor;
                 (rows[state][order + 1], *next) = (term.to_array(), (term + get(simd, next)).to_array());
-                is_small &= term.abs().simd_le(control.allowed(simd, state, next)).all_true();
+                is_small &= (term.abs() * SLACK.recip()).simd_le(control.allowed(simd, state, next)).all_true();
             }
             (is_accurate, was_small) = (is_small && was_small, is_small);
             // Two terms past the linear one show whether a threshold's series has ended.
@@ -222,7 +224,7 @@ impl<'a> Taylor<'a> {
                 let last = get(simd, &row[order - 1]).abs().max(get(simd, &row[order]).abs() * share);
                 excess = excess.max(last * share.powi(order as i32 - 1) / control.allowed(simd, state, next));
             }
-            let excess = excess.reduce_max().min(f64::MAX);
+            let excess = (excess.reduce_max() / SLACK).min(f64::MAX);
             is_accurate = excess <= 1.0;
             if is_accurate && thresholds.iter().all(|it| is_plain(&rows[it.0][..order], it.1, share)) {
                 break;

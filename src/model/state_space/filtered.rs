@@ -65,7 +65,8 @@ impl Filtered {
     fn write(&self, event: Event<'_>, mut rng: Option<&mut Stream>, value: &mut [f64]) -> Result<()> {
         let (given, Kalman { states, steps, .. }) = (Parts::of(|position| event.matrix(position)), &*self.kalman);
         check_fits(self.kalman.scratch_len() as f64, || format!("a filter of {states} states over {steps} steps"))?;
-        let mut normal = |values: &mut DVector<f64>| rng.iter_mut().for_each(|rng| fill_normal(values.as_mut_slice(), rng));
+        let mut normal =
+            |values: &mut DVector<f64>| rng.iter_mut().for_each(|rng| fill_normal(values.as_mut_slice(), rng));
         let (mut path, mut shock) = (DMatrix::zeros(*states, *steps), DVector::zeros(*states));
         normal(&mut shock);
         path.set_column(0, &(root(&given.covariance) * &shock + &given.mean));
@@ -83,7 +84,10 @@ impl Filtered {
             given.values[cell] + signal + given.noise[cell].sqrt() * noise[cell]
         };
         if !matches!(self.subject, Subject::Known) {
-            let misses = self.cells.iter().map(|&cell| (self.y[cell].unwrap_or_default() - seen(&path, cell), given.noise[cell]));
+            let misses = self
+                .cells
+                .iter()
+                .map(|&cell| (self.y[cell].unwrap_or_default() - seen(&path, cell), given.noise[cell]));
             let ((values, noise), mean): ((Vec<_>, Vec<_>), _) = (misses.unzip(), vec![0.0; *states]);
             let parts = Parts {
                 transition: given.transition.as_slice(),
@@ -96,7 +100,8 @@ impl Filtered {
             };
             let mut scratch = vec![0.0; self.kalman.scratch_len()];
             self.kalman.filter(parts, &mut scratch).map_err(|_| Error::invalid(CERTAIN))?;
-            let mut shift = |step, mean: &[f64]| path.column_mut(step).iter_mut().zip(mean).for_each(|(x, by)| *x += by);
+            let mut shift =
+                |step, mean: &[f64]| path.column_mut(step).iter_mut().zip(mean).for_each(|(x, by)| *x += by);
             self.kalman.smooth(parts, &mut scratch, Parts::of(|_| &mut [][..]), Some(&mut shift));
         }
         let values: &mut dyn Iterator<Item = f64> = match self.subject {
@@ -180,7 +185,14 @@ impl Primitive for LogLikelihood {
         Ok(())
     }
 
-    fn pull_back(&self, arguments: Arguments<'_>, _: &[f64], by: &[f64], gradients: Gradients<'_>, scratch: &mut [f64]) {
+    fn pull_back(
+        &self,
+        arguments: Arguments<'_>,
+        _: &[f64],
+        by: &[f64],
+        gradients: Gradients<'_>,
+        scratch: &mut [f64],
+    ) {
         let mut all: [&mut [f64]; 7] = gradients.split();
         let mut each = all.iter_mut();
         let slopes = Parts::of(|_| each.next().map_or(&mut [][..], |it| &mut **it));

@@ -13,7 +13,8 @@ use super::{Builder, Distribution, Expr, Normal};
 
 const MOST_STATES: usize = 500;
 
-/// States that move by `x[t + 1] = transition x[t] + shocks × noise`, and are seen as `y[t] = mean + design x[t] + noise`.
+/// States that move by `x[t + 1] = transition x[t] + shocks × noise`, and are seen as
+/// `y[t] = mean + design x[t] + noise`.
 /// A Kalman filter integrates them out. `a + b` has the states of both, and is seen as their sum.
 ///
 /// ```
@@ -67,7 +68,9 @@ fn covariance(states: usize, spread: Expr, name: &str) -> Expr {
     let (shape, is_matrix) = (spread.shape(), spread.shape().rank() == 2);
     let square = || match is_matrix {
         true => spread.bare().matmul(spread.bare().transpose()),
-        false => zeros((states, states)).add_diagonal(if shape.len() == 1 { spread.at(0) } else { spread.bare() }.square()),
+        false => {
+            zeros((states, states)).add_diagonal(if shape.len() == 1 { spread.at(0) } else { spread.bare() }.square())
+        }
     };
     let fits = if is_matrix { shape.rows() == states } else { shape.rank() < 2 && [1, states].contains(&shape.len()) };
     provided(fits, square, spread, || format!("{name} are a {shape}, but there are {states} states"))
@@ -84,16 +87,23 @@ impl StateSpace {
     pub fn new(transition: impl Into<Expr>, shocks: impl Into<Expr>, design: impl Into<Expr>) -> Self {
         let (transition, design) = (transition.into().bare(), design.into().bare());
         let (shape, extents) = (transition.shape(), design.shape().extents());
-        let is_square = shape.rank() <= 2 && shape.rows() == shape.columns() && (1..=MOST_STATES).contains(&shape.rows());
+        let is_square =
+            shape.rank() <= 2 && shape.rows() == shape.columns() && (1..=MOST_STATES).contains(&shape.rows());
         let states = if is_square { shape.rows() } else { 1 };
-        let transition = provided(is_square, || transition.reshape((states, states)), transition, || {
-            format!("the transition is a {shape}, but must be a square matrix of 1 to {MOST_STATES} states")
-        });
+        let transition = provided(
+            is_square,
+            || transition.reshape((states, states)),
+            transition,
+            || format!("the transition is a {shape}, but must be a square matrix of 1 to {MOST_STATES} states"),
+        );
         let axis = |back: usize| extents.iter().rev().nth(back).copied().unwrap_or(1);
         let fits = extents.len() <= 3 && axis(0) == states && !design.is_empty();
-        let design = provided(fits, || design.reshape((axis(2), axis(1), states)), design, || {
-            format!("the design is a {}, but its last axis must have the {states} states", design.shape())
-        });
+        let design = provided(
+            fits,
+            || design.reshape((axis(2), axis(1), states)),
+            design,
+            || format!("the design is a {}, but its last axis must have the {states} states", design.shape()),
+        );
         let shocks = covariance(states, shocks.into(), "the shocks");
         Self { transition, shocks, design, start: None, mean: 0.0.into(), variance: 0.0.into() }
     }
@@ -110,12 +120,14 @@ impl StateSpace {
     /// The pattern of [`Seasonal`](super::Seasonal). Its first state is the present effect.
     pub fn season(period: usize, first_sd: impl Into<Expr>, sd: impl Into<Expr>) -> Self {
         let states = period.saturating_sub(1).min(MOST_STATES + 1);
-        let transition = pattern(states, states, |row, column| if row + 1 == states { -1.0 } else { f64::from(column == row + 1) });
+        let transition =
+            pattern(states, states, |row, column| if row + 1 == states { -1.0 } else { f64::from(column == row + 1) });
         let shocks = pattern(states, 1, |row, _| f64::from(row + 1 == states)) * sd.into();
         Self::new(transition, shocks, first_only(states)).start(0.0, first_sd)
     }
 
-    /// Coefficients for the columns of `predictors`, which start about 0 and walk with steps of this `sd`. That may be 0.
+    /// Coefficients for the columns of `predictors`, which start about 0 and walk with steps of this `sd`. That may be
+    /// 0.
     pub fn regression(predictors: impl Into<Expr>, first_sd: impl Into<Expr>, sd: impl Into<Expr>) -> Self {
         let predictors = predictors.into().bare();
         let (steps, states) = (predictors.shape().rows(), predictors.shape().columns());
@@ -196,7 +208,8 @@ impl StateSpace {
             let of_steps = if designed > 1 { format!(" of {designed} steps") } else { String::new() };
             Some(format!("there are {} values for {series} series{of_steps}", y.len()))
         } else {
-            (matches!(subject, Subject::Known) && y.iter().all(Option::is_none) || steps == 0).then(|| "no value is known".into())
+            (matches!(subject, Subject::Known) && y.iter().all(Option::is_none) || steps == 0)
+                .then(|| "no value is known".into())
         };
         let shape = if series == 1 { Shape::Vector(steps) } else { Shape::Matrix(steps, series) };
         let [variances, means] = [self.variance, self.mean].map(|it| vector(it.broadcast(shape)));

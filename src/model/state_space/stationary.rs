@@ -38,7 +38,14 @@ impl Primitive for Stationary {
         Ok(())
     }
 
-    fn pull_back(&self, arguments: Arguments<'_>, sum: &[f64], by: &[f64], mut gradients: Gradients<'_>, _: &mut [f64]) {
+    fn pull_back(
+        &self,
+        arguments: Arguments<'_>,
+        sum: &[f64],
+        by: &[f64],
+        mut gradients: Gradients<'_>,
+        _: &mut [f64],
+    ) {
         let transition = square(&arguments[0]);
         let Some(by_shocks) = sum_of_powers(transition.transpose(), square(by)) else { return };
         let by_transition = (&by_shocks + by_shocks.transpose()) * transition * square(sum);

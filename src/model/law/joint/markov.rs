@@ -95,9 +95,9 @@ impl Markov {
             let steps = courses.iter().flat_map(|steps| steps.iter().take(count));
             values.gather(&Vec::from_iter(steps.flat_map(|step| (0..width).map(move |at| step % rows + rows * at))))
         };
-        let cells = courses.iter().flat_map(|steps| {
-            (0..states).flat_map(move |state| steps.iter().map(move |step| step + len * state))
-        });
+        let cells = courses
+            .iter()
+            .flat_map(|steps| (0..states).flat_map(move |state| steps.iter().map(move |step| step + len * state)));
         let arguments = [
             of_steps(initial, states, 1),
             of_steps(transition, states * states, if varies { len } else { 1 }),

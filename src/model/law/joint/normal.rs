@@ -21,7 +21,10 @@ impl MultivariateNormal {
     /// `mean` is one number for all elements, one vector, or a matrix of rows.
     pub fn new(mean: impl Into<Expr>, covariance: impl Into<Expr>) -> Distribution {
         let covariance = covariance.into();
-        Distribution::joint(NormalVector { has_covariance: true, is_by_point: false }, [mean.into(), covariance, covariance.cholesky()])
+        Distribution::joint(
+            NormalVector { has_covariance: true, is_by_point: false },
+            [mean.into(), covariance, covariance.cholesky()],
+        )
     }
 
     /// By the lower Cholesky factor of the covariance.
@@ -46,7 +49,8 @@ impl NormalVector {
     /// The log density of each element given the others (Rasmussen and Williams, 2006, equation 5.12).
     pub fn conditionals(factor: Expr, x: Expr) -> Expr {
         let inverse = factor.solve_lower(Expr::from(vec![1.0; x.len()]).diagonal_matrix());
-        let (precisions, pulls) = (inverse.square().column_sums(), factor.solve_lower_transposed(factor.solve_lower(x)));
+        let (precisions, pulls) =
+            (inverse.square().column_sums(), factor.solve_lower_transposed(factor.solve_lower(x)));
         normal::log_density(1, pulls.square() / precisions, -precisions.ln())
     }
 

@@ -6,6 +6,10 @@ use priorwise_samplers::simd::LANES;
 
 use super::{LN_SQRT_2PI, dense};
 
+/// A variance is a difference from the greatest that the states have had. Under this share of that, it has fewer than
+/// three digits.
+const LEAST_SHARE: f64 = 1e3 * f64::EPSILON;
+
 /// `x[t + 1] = transition x[t] + shock`, and each observation is a column of `design` times `x[t]`, plus noise.
 /// Matrices are by column, and covariances are symmetric.
 #[derive(Clone, Copy)]
@@ -120,7 +124,7 @@ impl Kalman {
         symmetrise(to, order);
     }
 
-    /// The log likelihood, or the position of an observation whose variance is not positive.
+    /// The log likelihood, or the position of an observation whose variance is 0 or is lost to rounding.
     pub fn filter(&self, parts: Parts<&[f64]>, scratch: &mut [f64]) -> Result<f64, usize> {
         unrolled!(self.forward(parts, scratch))
     }
@@ -128,10 +132,11 @@ impl Kalman {
     #[cfg_attr(not(unoptimised), inline(always))]
     fn forward(&self, order: usize, parts: Parts<&[f64]>, scratch: &mut [f64]) -> Result<f64, usize> {
         let square = order * order;
-        let [states, innovations, transposed, half, ..] = self.divide(order, parts.transition, scratch);
+        let [states, innovations, transposed, half, peaks, ..] = self.divide(order, parts.transition, scratch);
         let mut observations =
             self.observations.iter().zip(innovations.chunks_exact_mut(order + 2)).enumerate().peekable();
-        let (mut before, mut total) = (None, 0.0);
+        let (mut before, mut total, peaks) = (None, 0.0, &mut peaks[..order]);
+        peaks.fill(0.0);
         for (step, state) in states.chunks_exact_mut(square + order).enumerate() {
             if let Some(before) = before {
                 self.carry(order, [parts.transition, transposed], before, half, state);
@@ -141,12 +146,14 @@ impl Kalman {
                 state[square..].copy_from_slice(parts.mean);
             }
             let (covariance, mean) = state.split_at_mut(square);
+            peaks.iter_mut().enumerate().for_each(|(at, peak)| *peak = peak.max(covariance[at * (order + 1)]));
             while let Some((at, ((_, column), saved))) = observations.next_if(|it| it.1.0.0 == step) {
                 let (design, (shared, rest)) = (&parts.design[column * order..][..order], saved.split_at_mut(order));
                 self.multiply(order, covariance, design, shared);
                 let (innovation, variance) =
                     (parts.values[at] - dot(design, mean), dot(design, shared) + parts.noise[at]);
-                (variance > 0.0).then_some(()).ok_or(at)?;
+                let greatest: f64 = design.iter().zip(&*peaks).map(|(weight, peak)| weight * weight * peak).sum();
+                (variance > LEAST_SHARE * greatest).then_some(()).ok_or(at)?;
                 total -= LN_SQRT_2PI + 0.5 * (variance.ln() + innovation * innovation / variance);
                 add_scaled(mean, innovation / variance, shared);
                 add_outer(covariance, -variance.recip(), shared, shared);

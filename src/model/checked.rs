@@ -134,6 +134,27 @@ impl Model {
         })
     }
 
+    /// If some observations depend on others: the model whose checked terms are of those that are marked, each given
+    /// those that are not.
+    pub(crate) fn given_the_rest(&self, mut is_left_out: &[bool]) -> Option<Self> {
+        let process = |observed: &Observed| {
+            let statement = &self.statements[observed.statements.start];
+            let law = statement.law.as_ref().filter(|law| law.is_by_point(self.source.graph.shape(statement.value)))?;
+            Some([law.factor(), statement.value])
+        };
+        self.checked().find_map(process)?;
+        let of_observed = |(observed, &usual): (&Observed, _)| {
+            let own = is_left_out.split_off(..observed.rows().count()).unwrap_or_default();
+            let Some([factor, values]) = process(observed).filter(|_| own.contains(&true)) else { return usual };
+            let given = Vec::from_iter((0..own.len()).filter(|&at| !own[at]));
+            NormalVector::given_some(Expr::from_id(factor), Expr::from_id(values), &given).id()
+        };
+        let (mut model, each) = (self.clone(), self.checked().zip(self.natural.checked.outputs()));
+        let (graph, terms) = trace(model.source.graph, || each.map(of_observed).collect());
+        (model.source.graph, model.natural.checked) = (graph, Routine::new(terms));
+        Some(model)
+    }
+
     /// A model whose checked terms are `ln P(Y <= y)` at each observation, or at the end of its interval, and
     /// whether the likelihood of each is a probability and not a density.
     pub(crate) fn cumulative(&self) -> Result<(Self, Vec<bool>)> {

@@ -69,11 +69,18 @@ impl Draft {
         if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) {
             return Err(format!("a weight must be finite and at least 0, but is {} in row {}", weights[row], row + 1));
         }
+        let has_zero = weights.contains(&0.0);
         let weigh = |term: Expr, rows: &Option<Vec<usize>>| {
             let own = rows.as_ref().map_or(weights.to_vec(), |rows| rows.iter().map(|&row| weights[row]).collect());
-            term * Expr::from(own).reshape(term.shape())
+            let own = Expr::from(own).reshape(term.shape());
+            if has_zero { own.select(term * own, 0.0) } else { term * own }
         };
-        for statement in &mut self.statements[observed.statements.clone()] {
+        let statements = self.statements.iter_mut().zip(&mut self.lasting_guards).skip(observed.statements.start);
+        for (statement, lasting_guard) in statements {
+            // A row of no weight rules nothing out, so each row is then its own guard.
+            if has_zero {
+                (statement.log_density, statement.guard, *lasting_guard) = (statement.guarded, None, None);
+            }
             let [plain, guarded] =
                 [statement.log_density, statement.guarded].map(|term| weigh(Expr::from_id(term), &statement.rows).id());
             (statement.role, statement.law) = (Role::LikelihoodTerm, None);

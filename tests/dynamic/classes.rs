@@ -122,6 +122,22 @@ fn a_run_agrees_with_gibbs_and_says_what_it_did() -> Result<()> {
 }
 
 #[test]
+fn a_row_of_no_weight_rules_nothing_out() -> Result<()> {
+    let build = |y: Observations| {
+        Model::build(|m| {
+            let (z, top) = (m.params("z", 3, Bernoulli::new(0.5)), m.param("top", LogNormal::new(0.0, 1.0)));
+            m.observe("count", Poisson::new(z * top), y.clone());
+            m.observe("size", Uniform::new(0.0, top), y);
+        })
+    };
+    let weighted = build(Observations::from(vec![Some(0.0), Some(2.0), Some(1.0)]).weighted([1.0, 0.0, 1.0]))?;
+    let (missing, x) = (build(vec![Some(0.0), None, Some(1.0)].into())?, [1.0, 0.0, 1.0, 1.5]);
+    assert!((weighted.log_density(&x) - missing.log_density(&x)).abs() < 1e-12);
+    assert_eq!(weighted.log_density(&[1.0, 0.0, 1.0, 0.5]), f64::NEG_INFINITY);
+    Ok(())
+}
+
+#[test]
 fn gibbs_keeps_what_is_conjugate_or_coupled() -> Result<()> {
     let conjugate = Model::build(|m| {
         let z = m.params("z", 5, Bernoulli::new(m.param("share", Beta::new(1.0, 1.0))));

@@ -80,6 +80,23 @@ fn each_point_is_scored_given_the_others() -> priorwise::Result<()> {
 }
 
 #[test]
+fn a_fold_is_predicted_from_the_other_folds_alone() -> priorwise::Result<()> {
+    let (x, y) = ([0.0, 0.1, 1.0, 1.1], [0.5, 0.6, -0.3, -0.2]);
+    let fitted = |points: &[usize]| {
+        Model::build(|m| {
+            m.param("unused", Normal::new(0.0, 1.0));
+            let [x, y] = [x, y].map(|values| Expr::from(values).gather(points));
+            m.observe("y", Covariance::matern(1.5, 1.0, 1.0).marginal(x, 0.1), y);
+        })
+    };
+    let score = CrossValidation::new(&fitted(&[0, 1, 2, 3])?).groups(&[0, 0, 1, 1]).seed(1).run()?;
+    let of = |points: &[usize]| fitted(points).unwrap().log_likelihood(&[0.0]);
+    assert!((score.pointwise()[1] - (of(&[1, 2, 3]) - of(&[2, 3]))).abs() < 1e-7);
+    assert!((score.by_fold().pointwise()[0] - (of(&[0, 1, 2, 3]) - of(&[2, 3]))).abs() < 1e-7);
+    Ok(())
+}
+
+#[test]
 fn a_length_that_is_not_positive_has_zero_density() -> priorwise::Result<()> {
     let model = Model::build(|m| {
         let length = m.param("length", Normal::new(0.0, 1.0));

@@ -84,6 +84,36 @@ fn a_rate_may_have_no_series_at_the_start() {
 }
 
 #[test]
+fn a_power_may_start_or_end_at_any_time() {
+    for at in (1..40).map(|step| 0.047 * f64::from(step)) {
+        let lagged = |x: Expr| Ode::new(0.0, |t: Expr, _| (t - x.at(0)).max(0.0).pow(x.at(1))).solve(&[5.0]);
+        assert_same(&[at, 1.5], lagged, |x| (5.0 - x.at(0)).pow(x.at(1) + 1.0) / (x.at(1) + 1.0), 1e-6);
+        let tank = |x: Expr| Ode::new(4.0, |_, y: Expr| -x * y.max(0.0).sqrt()).solve(&[1.0, 24.0]) + 1.0;
+        assert_same(&[0.4 + at], tank, |x| (2.0 - 0.5 * x.at(0) * [1.0, 24.0]).max(0.0).square() + 1.0, 1e-6);
+    }
+}
+
+#[test]
+fn a_hill_function_may_read_a_state_at_zero() {
+    type Effect = fn(Expr, Expr) -> Expr;
+    let forms: [Effect; 3] =
+        [|c, n| c.pow(n) / (1.0 + c.pow(n)), |c, n| 1.0 / (1.0 + c.recip().pow(n)), |c, n| (n * c.ln()).logistic()];
+    for (effect, floor) in forms.into_iter().flat_map(|effect| [(effect, 0.0), (effect, 1e-6)]) {
+        for rate in (1..20).map(|step| 0.26 * f64::from(step)) {
+            // Its integral over a decay from 10 to nothing.
+            let fading = |x: Expr| {
+                let rates = |_, y: Expr| [-x.at(0) * y.at(0), effect(y.at(0), x.at(1))];
+                Ode::new([10.0, 0.0], rates).floor(floor).solve(&[500.0]).at(1)
+            };
+            assert_same(&[rate, 1.5], fading, |x| Expr::from(10.0).pow(x.at(1)).ln_1p() / (x.at(0) * x.at(1)), 1e-6);
+        }
+        let rising =
+            |x: Expr| Ode::new([0.0, 1.0], |_, y: Expr| [x.at(0), effect(y.at(0), 2.0.into())]).solve(&[3.0]).at(1);
+        assert_same(&[0.7], rising, |x| 4.0 - (3.0 * x).atan() / x, 1e-6);
+    }
+}
+
+#[test]
 fn a_state_at_rest_still_has_its_gradient() {
     let decay = |x: Expr| Ode::new(x.at(0), |_, y: Expr| x.at(2) * (x.at(1) - y)).solve(&TIMES);
     assert_same(&[3.0, 3.0, 2.0], decay, |x| x.at(1) + (x.at(0) - x.at(1)) * (-x.at(2) * TIMES).exp(), 1e-6);

@@ -63,7 +63,7 @@ fn the_likelihood_and_its_gradient_are_those_of_the_dense_normal() -> Result<()>
                 let free = |name: &str, shape: &[usize]| m.params(name, priorwise::Shape::of(shape), Flat::new());
                 let (moves, shocks) = (0.2 * free("moves", &[states, states]), free("shocks", &[states, 2]));
                 let (design, noise, mean) =
-                    (free("design", &[4, 2, states]), free("noise", &[2]), free("mean", &[4, 2]));
+                    (free("design", &[4, 2, states]), free("noise", &[2]).abs(), free("mean", &[4, 2]));
                 let (mut centre, mut spread) = (free("centre", &[states]), free("spread", &[states, states]));
                 if !is_dense {
                     let system = StateSpace::new(moves, shocks, design).with_noise(noise).with_mean(mean);
@@ -110,15 +110,19 @@ fn mistakes_are_named() {
     refused(|| StateSpace::new(0.5, [1.0, 2.0], 1.0), &[1.0], "there are 1 states");
     refused(|| StateSpace::new(0.5, 1.0, [1.0, 2.0]), &[1.0], "the design");
     refused(|| StateSpace::new(1.0, 1.0, 1.0), &[1.0], "not stationary");
-    refused(|| StateSpace::season(1, 1.0, 1.0), &[1.0], "1 to 500 states");
-    refused(|| StateSpace::season(usize::MAX, 1.0, 1.0), &[1.0], "1 to 500 states");
+    refused(|| StateSpace::season(1, 1.0, 1.0), &[1.0], "the period is 1");
+    refused(|| StateSpace::season(usize::MAX, 1.0, 1.0), &[1.0], "from 2 to 500");
+    refused(|| StateSpace::arma(0.5, 0.3, -0.8), &[1.0], "at least 0, but is -0.8");
+    refused(|| StateSpace::trend(0.0, 1.0, 1.0).with_noise(-1.0), &[1.0], "at least 0");
     refused(|| StateSpace::regression([1.0, 2.0], 1.0, 0.0), &[1.0; 3], "3 values for 1 series of 2 steps");
     refused(|| StateSpace::trend(0.0, 1.0, 1.0), &[1.0, f64::NAN], "row 2 is not finite");
     refused(|| StateSpace::trend(0.0, 1.0, 1.0), &[], "no value");
     refused(|| StateSpace::trend(0.0, 1.0, 1.0).with_noise([1.0; 3]), &[1.0; 2], "vector of 3");
-    let certain = |m: &Builder| {
-        StateSpace::trend(0.0, 1.0, 0.0).observe(m, "y", &[1.0, 2.0]);
-        0.0.into()
-    };
-    assert_refused(certain, "add noise");
+    for (first_sd, sd) in [(1.0, 0.0), (1e8, 1.0)] {
+        let certain = |m: &Builder| {
+            StateSpace::trend(0.0, first_sd, sd).with_noise(sd).observe(m, "y", &[1.0, 2.0]);
+            0.0.into()
+        };
+        assert_refused(certain, "add noise, or make the first sds smaller");
+    }
 }

@@ -126,6 +126,12 @@ impl System {
     pub fn evaluate(&self, part: usize, slots: &mut [Dual], results: &mut [Dual]) {
         let part = &self.parts[part];
         part.run(slots);
+        // A result may be finite though a value on its way is not, as `1 / (1 + k / y)` is at 0.
+        if !part.outputs.iter().flat_map(|&slot| &slots[slot]).sum::<f64>().is_finite() {
+            for &Instruction { function, args, target } in &part.instructions {
+                slots[target] = special(function, args.map(|slot| &slots[slot]));
+            }
+        }
         results.iter_mut().zip(&part.outputs).for_each(|(result, &slot)| *result = slots[slot]);
     }
 
@@ -151,6 +157,11 @@ fn special(function: Function, args: [&Dual; 3]) -> Dual {
     let value = function.value(|position| args[position][0]);
     #[expect(clippy::wildcard_enum_match_arm, reason = "only the passes make the rest")]
     let slopes = match function {
+        Function::Add => [1.0, 1.0, 0.0],
+        Function::Subtract => [1.0, -1.0, 0.0],
+        Function::Multiply => [b, a, 0.0],
+        Function::Divide => [b.recip(), -value / b, 0.0],
+        Function::Negate => [-1.0, 0.0, 0.0],
         Function::Unary(function) => [function.derivative(a, value), 0.0, 0.0],
         Function::Binary(function) => {
             let [by_a, by_b] = function.derivatives(a, b, value);

@@ -179,12 +179,20 @@ impl<'a> CrossValidation<'a> {
         };
         let is_converged = fit.verdict().is_converged();
         let own = |at: usize, terms: &DMatrix<f64>| Ok(is_left_out[at].then(|| (at, Term::of(terms, is_converged))));
-        let each = Terms::new(self.model, &fit)?.map(own)?.into_iter().flatten().collect();
+        let dependent = self.model.given_the_rest(is_left_out);
+        let each =
+            Terms::new(dependent.as_ref().unwrap_or(self.model), &fit)?.map(own)?.into_iter().flatten().collect();
+        let (model, kept) = (self.model, dependent.is_some().then_some(&rest));
         let sums = fit.derive(&self.model.space, Layout::scalars(&["sum"])?, 0, &|| {
-            let (mut hook, mut terms) = (pointwise(self.model)?, vec![0.0; is_left_out.len()]);
+            let (mut hook, mut terms) = (pointwise(model)?, vec![0.0; is_left_out.len()]);
             Ok(Box::new(move |x, _, sum| {
-                hook.log_likelihoods(x, &mut terms);
-                sum[0] = terms.iter().zip(is_left_out).filter(|it| *it.1).map(|it| it.0).sum();
+                sum[0] = kept.map_or_else(
+                    || {
+                        hook.log_likelihoods(x, &mut terms);
+                        terms.iter().zip(is_left_out).filter(|it| *it.1).map(|it| it.0).sum()
+                    },
+                    |kept| model.log_likelihood(x) - kept.log_likelihood(x),
+                );
                 Ok(())
             }))
         })?;

@@ -224,7 +224,10 @@ impl Law<Expr> {
         }
         let name = self.name();
         for argument in &self.arguments {
-            argument.value.fault().map_or(Ok(()), |fault| Err(format!("in `{}` of {name}, {fault}", argument.name)))?;
+            argument.value.fault().map_or(Ok(()), |fault| match self.kind {
+                Kind::Flat => Err(fault),
+                _ => Err(format!("in `{}` of {name}, {fault}", argument.name)),
+            })?;
         }
         self.check_form(value)?;
         for (index, argument) in self.arguments.iter().enumerate() {

@@ -202,6 +202,11 @@ impl Distribution {
         Self(Law { kind, arguments, parts: Vec::new() })
     }
 
+    /// A mistake, to be reported by the build.
+    pub(crate) fn refused(reason: String) -> Self {
+        Self::simple(Kind::Flat, vec![Argument::each("", Expr::invalid(reason), Domain::Real)])
+    }
+
     fn composite(kind: Kind, arguments: Vec<Argument<Expr>>, parts: impl IntoIterator<Item = Self>) -> Self {
         Self(Law { kind, arguments, parts: parts.into_iter().map(|part| part.0).collect() })
     }

@@ -18,6 +18,8 @@ const NASCENT: f64 = 1e-20;
 const EARLIER: f64 = 0.1;
 /// The relative rounding of a step, after extrapolation has magnified it.
 const ROUNDING: f64 = 100.0 * f64::EPSILON;
+/// The share of a step's change that may be put down to the rounding of the time. More would let a step pass a pole.
+const MOST_BLUR: f64 = 1e-3;
 
 /// A step's error may be `relative` times the state's size plus `floor`.
 #[derive(Clone, Copy)]
@@ -70,6 +72,30 @@ impl Control {
         size.mul_add(self.tolerance.relative, self.least[state])
     }
 
+    /// Sets to 0 a state that was not negative, and is so now by less than its error, since the rates may take its
+    /// root.
+    #[inline(always)]
+    pub fn keep_signs(&self, states: &[Dual], next: &mut [Dual]) {
+        for ((old, new), least) in states.iter().zip(next).zip(&self.least) {
+            if new[0] < 0.0 && old[0] >= 0.0 && new[0] >= -least {
+                new.iter_mut().filter(|it| it.abs() <= *least).for_each(|it| *it = 0.0);
+            }
+        }
+    }
+
+    /// After a step that cannot be shortened: a spent state that fell, and lost its digits even so, has reached 0, as
+    /// one does whose rate is its own root. `peaks` keeps those from before the first such step, which may leap at a
+    /// pole.
+    pub fn settle(&self, peaks: &mut Option<Vec<f64>>, states: &[Dual], trial: &mut Trial) {
+        let peaks = peaks.get_or_insert_with(|| self.peaks.clone());
+        for (state, new) in trial.states.iter_mut().enumerate() {
+            let (size, error) = (states[state][0].abs(), trial.errors[state][0].abs());
+            if size < ROUNDING * peaks[state] && new[0].abs() <= size && error > MOST_BLUR * size {
+                *new = Dual::default();
+            }
+        }
+    }
+
     /// The worst error of a trial, in units of what is allowed.
     #[inline(always)]
     pub fn error<S: Simd>(&self, simd: S, trial: &Trial) -> f64 {
@@ -93,6 +119,15 @@ impl Control {
     pub fn feels_rounding(&self, states: &[Dual]) -> bool {
         let greatest = states.iter().fold(0.0_f64, |most, state| most.max(state[0].abs()));
         states.iter().any(|state| state[0].abs() * self.tolerance.relative < ROUNDING * greatest)
+    }
+
+    /// Also allows each state its change in the rounding of the time, which is so many steps long. That decides only
+    /// where a state rises from 0 or falls to it at a time far from 0.
+    pub fn allow_time(&mut self, states: &[Dual], next: &[Dual], time_in_steps: f64) {
+        for ((least, old), new) in self.least.iter_mut().zip(states).zip(next) {
+            let change = old.iter().zip(new).fold(0.0, |most, (old, new)| (new - old).abs().max(most));
+            *least += (ROUNDING * time_in_steps).min(MOST_BLUR) * change;
+        }
     }
 
     /// Also allows each state the error that it gets from the rounding of the others, since no step can do better.

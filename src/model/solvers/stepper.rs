@@ -108,12 +108,14 @@ impl<'a> Stepper<'a> {
     pub fn states_at(&mut self, time: f64) -> &[Dual] {
         let Some(taylor) = self.taylor.as_ref().filter(|_| time < self.time) else { return &self.states };
         vectorised!(self.level, simd => taylor.interpolate(simd, time, &mut self.trial.states));
+        self.control.keep_signs(&self.states, &mut self.trial.states);
         &self.trial.states
     }
 
     /// Steps to the time `row`. A Taylor step has a series to read that from, so it may go on as far as `horizon`.
     pub fn advance(&mut self, row: f64, horizon: f64) -> Result<(), String> {
         let (resolution, mut trusted) = ((1e-3 * self.control.tolerance.relative).max(1e-13) * (row - self.time), 0);
+        let mut peaks = None;
         self.most_steps += MOST_STEPS.1;
         while self.time < row {
             self.steps += 1;
@@ -151,6 +153,9 @@ impl<'a> Stepper<'a> {
                 self.taylor.iter_mut().for_each(|taylor| taylor.evaluated_at = None);
                 self.step = proposed;
                 continue;
+            } else if !is_accurate && crossing == Crossing::None {
+                self.control.settle(&mut peaks, &self.states, &mut self.trial);
+                self.taylor.iter_mut().for_each(|taylor| taylor.evaluated_at = None);
             }
             std::mem::swap(&mut self.states, &mut self.trial.states);
             (self.time, self.jacobian) = (time, None);
@@ -194,6 +199,7 @@ impl<'a> Stepper<'a> {
         let Self { system, slots, states, time, control, trial, .. } = self;
         extrapolate((system, slots), (states, *time), (&jacobian, &scales), step, trial);
         control.prepare(states, &trial.states);
+        control.keep_signs(states, &mut trial.states);
         self.jacobian = Some(jacobian);
         self.less_rounding(self.error(), step)
     }
@@ -212,12 +218,15 @@ impl<'a> Stepper<'a> {
 
     /// The trial's `error`, with rounding allowed for if that could decide.
     fn less_rounding(&mut self, error: f64, step: f64) -> f64 {
-        if error <= 1.0 || !self.control.feels_rounding(&self.states) {
+        if error <= 1.0 || error == f64::INFINITY {
             return error;
         }
-        let jacobian = self.take_jacobian();
-        self.control.allow_rounding(&self.states, &jacobian, step);
-        self.jacobian = Some(jacobian);
+        self.control.allow_time(&self.states, &self.trial.states, self.time.abs() / step);
+        if self.control.feels_rounding(&self.states) {
+            let jacobian = self.take_jacobian();
+            self.control.allow_rounding(&self.states, &jacobian, step);
+            self.jacobian = Some(jacobian);
+        }
         self.error()
     }
 }

@@ -240,6 +240,7 @@ impl<'a> Taylor<'a> {
         }
         // The rates at the end, which the next step needs too, show what the series has missed.
         let step = if share < 1.0 && share == shortest / longest { shortest } else { share * longest };
+        control.keep_signs(states, &mut trial.states);
         self.evaluate(&trial.states, time + step);
         let (slots, rows): (&[Dual], &[Row]) =
             (self.slots.get().as_chunks().0, self.rows.get().as_chunks().0.as_chunks().0);

@@ -15,7 +15,8 @@ use crate::math::kalman::{Kalman, Parts};
 use crate::model::Expr;
 use crate::model::joint::{Event, Extent, Joint, Rank, Rule};
 
-const CERTAIN: &str = "a value of the state space is certain given those before it; add noise";
+const CERTAIN: &str = "a value of the state space is certain given those before it, or rounding has lost its variance; \
+    add noise, or make the first sds smaller";
 
 #[derive(Clone, Copy)]
 pub(super) enum Subject {
@@ -25,7 +26,8 @@ pub(super) enum Subject {
     Completed,
 }
 
-/// Its arguments are the [`Parts`], with a variance and a mean for every value, known or not.
+/// Its arguments are the [`Parts`], with a variance and a mean for every value, known or not, and then the sds that
+/// those came from.
 pub(super) struct Filtered {
     subject: Subject,
     y: Vec<Option<f64>>,
@@ -133,6 +135,7 @@ impl Joint for Filtered {
             ("first covariance", Extent::Matrix, REAL),
             ("noise", Extent::List, REAL),
             ("mean", Extent::List, REAL),
+            ("sds", Extent::List, Rule::Within(Domain::NonNegative)),
         ]
     }
 

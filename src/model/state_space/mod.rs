@@ -9,7 +9,7 @@ use priorwise_samplers::Shape;
 
 use self::filtered::{Filtered, Subject};
 use self::stationary::Stationary;
-use super::{Builder, Distribution, Expr, Normal};
+use super::{Builder, Distribution, Expr};
 
 const MOST_STATES: usize = 500;
 
@@ -40,6 +40,8 @@ pub struct StateSpace {
     /// Of the observations.
     mean: Expr,
     variance: Expr,
+    /// All that were given, which must not be negative.
+    sds: Expr,
 }
 
 fn vector(values: impl Into<Expr>) -> Expr {
@@ -104,8 +106,9 @@ impl StateSpace {
             design,
             || format!("the design is a {}, but its last axis must have the {states} states", design.shape()),
         );
-        let shocks = covariance(states, shocks.into(), "the shocks");
-        Self { transition, shocks, design, start: None, mean: 0.0.into(), variance: 0.0.into() }
+        let (spread, zero) = (shocks.into(), Expr::from(0.0));
+        let shocks = covariance(states, spread, "the shocks");
+        Self { transition, shocks, design, start: None, mean: zero, variance: zero, sds: zero }.having(spread)
     }
 
     /// A level that walks, or with vectors of two a level and its slope, and so on. The arguments are of the first
@@ -119,11 +122,14 @@ impl StateSpace {
 
     /// The pattern of [`Seasonal`](super::Seasonal). Its first state is the present effect.
     pub fn season(period: usize, first_sd: impl Into<Expr>, sd: impl Into<Expr>) -> Self {
-        let states = period.saturating_sub(1).min(MOST_STATES + 1);
+        let (is_sound, sd) = ((2..=MOST_STATES).contains(&period), sd.into());
+        let sd =
+            provided(is_sound, || sd, sd, || format!("the period is {period}, but must be from 2 to {MOST_STATES}"));
+        let states = period.clamp(2, MOST_STATES) - 1;
         let transition =
             pattern(states, states, |row, column| if row + 1 == states { -1.0 } else { f64::from(column == row + 1) });
-        let shocks = pattern(states, 1, |row, _| f64::from(row + 1 == states)) * sd.into();
-        Self::new(transition, shocks, first_only(states)).start(0.0, first_sd)
+        let shocks = pattern(states, 1, |row, _| f64::from(row + 1 == states)) * sd;
+        Self::new(transition, shocks, first_only(states)).start(0.0, first_sd).having(sd)
     }
 
     /// Coefficients for the columns of `predictors`, which start about 0 and walk with steps of this `sd`. That may be
@@ -145,22 +151,24 @@ impl StateSpace {
         let padded = |values: Expr| Expr::concat([values, zeros(states)]).slice(..states);
         let shifts = pattern(states, states - 1, |row, column| f64::from(row == column));
         let transition = Expr::concat([padded(ar), shifts]).reshape((states, states));
-        Self::new(transition, (padded(ma) * sd.into()).reshape((states, 1)), first_only(states))
+        let sd = sd.into();
+        Self::new(transition, (padded(ma) * sd).reshape((states, 1)), first_only(states)).having(sd)
     }
 
     /// The first state is normal with this mean. `sd` has the form of the shocks.
     pub fn start(self, mean: impl Into<Expr>, sd: impl Into<Expr>) -> Self {
-        let (mean, states) = (vector(mean), self.order());
+        let (mean, sd, states) = (vector(mean), sd.into(), self.order());
         let spread = || mean.gather(&Vec::from_iter((0..states).map(|state| state % mean.len())));
         let mean = provided([1, states].contains(&mean.len()), spread, mean, || {
             format!("there are {} first means for {states} states", mean.len())
         });
-        Self { start: Some([mean, covariance(states, sd.into(), "the first sds")]), ..self }
+        Self { start: Some([mean, covariance(states, sd, "the first sds")]), ..self }.having(sd)
     }
 
     /// Adds independent noise of this sd to the observations. It broadcasts to the steps, or to steps x series.
     pub fn with_noise(self, sd: impl Into<Expr>) -> Self {
-        Self { variance: self.variance + sd.into().square(), ..self }
+        let sd = sd.into();
+        Self { variance: self.variance + sd.square(), sds: Expr::concat([self.sds, sd]), ..self }
     }
 
     /// Adds this to the mean of the observations. It broadcasts as the noise does.
@@ -182,6 +190,11 @@ impl StateSpace {
     /// `y` with its missing values drawn given the others, to `predict`. Those at its end are forecasts.
     pub fn completed<T: Copy + Into<Option<f64>>>(&self, y: &[T]) -> Distribution {
         self.distribution(Subject::Completed, y)
+    }
+
+    /// Notes sds, unless they are a matrix of loadings.
+    fn having(self, spread: Expr) -> Self {
+        if spread.shape().rank() == 2 { self } else { Self { sds: Expr::concat([self.sds, spread]), ..self } }
     }
 
     fn order(&self) -> usize {
@@ -214,9 +227,9 @@ impl StateSpace {
         let shape = if series == 1 { Shape::Vector(steps) } else { Shape::Matrix(steps, series) };
         let [variances, means] = [self.variance, self.mean].map(|it| vector(it.broadcast(shape)));
         let design = self.design.reshape((designed * series, self.order())).transpose();
-        let arguments = [self.transition, self.shocks, design, mean, covariance, variances, means];
+        let arguments = [self.transition, self.shocks, design, mean, covariance, variances, means, vector(self.sds)];
         match arguments.iter().find_map(|it| it.fault()).or(mistake.map(|it| format!("in a state space, {it}"))) {
-            Some(fault) => Normal::new(Expr::invalid(fault), 1.0),
+            Some(fault) => Distribution::refused(fault),
             None => Distribution::joint(Filtered::new(subject, y, shape, designed, self.order()), arguments),
         }
     }
@@ -255,6 +268,7 @@ impl Add for StateSpace {
             start: Some([Expr::concat([first[0], second[0]]), diagonal(first[1], second[1])]),
             mean: self.mean + other.mean,
             variance: self.variance + other.variance,
+            sds: Expr::concat([self.sds, other.sds]),
         }
     }
 }

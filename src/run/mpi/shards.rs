@@ -3,7 +3,7 @@
 //! Rank 0 alone runs the algorithm. It broadcasts each point, every rank evaluates its own model
 //! there, and an all-reduce adds the results. So the ranks cannot drift apart, whatever their speed.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;

@@ -6,7 +6,7 @@ use priorwise_samplers::{Shape, Stream, Support};
 use super::{Event, Extent, Joint, Rank, Rule};
 use crate::compiler::Expr;
 use crate::error::Result;
-use crate::model::law::{Distribution, Normal, SumOverPaths};
+use crate::model::law::{Distribution, SumOverPaths};
 
 /// A vector of states `0..k` that follows a Markov chain. As a prior it makes a hidden Markov model, whose emissions
 /// are any statements that read one step's state in each row.
@@ -68,7 +68,7 @@ impl Markov {
         );
         let is_sound = fits && states > 0 && initial.shape().columns() == states;
         if let Some(fault) = initial.fault().or(transition.fault()).or((!is_sound).then_some(misfit)) {
-            return Normal::new(Expr::invalid(fault), 1.0);
+            return Distribution::refused(fault);
         }
         let single = (extents.len() == 3).then(|| vec![0; extents[0]]);
         let courses = series.or(single.as_deref()).map(|series| {

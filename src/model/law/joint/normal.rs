@@ -54,6 +54,20 @@ impl NormalVector {
         normal::log_density(1, pulls.square() / precisions, -precisions.ln())
     }
 
+    /// The log density of each element that is not `given`, given those alone. The others have 0.
+    pub fn given_some(factor: Expr, x: Expr, given: &[usize]) -> Expr {
+        let others = Vec::from_iter((0..x.len()).filter(|at| given.binary_search(at).is_err()));
+        let [known, unknown] = [given, &others].map(|points| factor.gather_rows(points));
+        let (mut errors, mut variances) = (x.gather(&others), unknown.square().row_sums());
+        if !given.is_empty() {
+            let own = known.matmul(known.transpose()).cholesky();
+            let weights = own.solve_lower(known.matmul(unknown.transpose()));
+            errors -= weights.transpose().matmul(own.solve_lower(x.gather(given)));
+            variances -= weights.square().column_sums();
+        }
+        normal::log_density(1, errors.square() / variances, variances.ln()).group_sums(&others, x.len())
+    }
+
     /// Of some of the elements, about 0.
     pub fn of_points(factor: Expr, points: &[usize]) -> Distribution {
         let rows = factor.gather_rows(points);

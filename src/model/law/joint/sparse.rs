@@ -12,7 +12,7 @@ use crate::distributions::Domain;
 use crate::distributions::multivariate::normal;
 use crate::error::{Error, Result};
 use crate::math::sparse::SparsePrecision;
-use crate::model::law::{Distribution, Normal};
+use crate::model::law::Distribution;
 
 const INDEFINITE: &str = "the precision of SparseNormal is not positive definite";
 
@@ -26,7 +26,7 @@ impl SparseNormal {
     /// or a vector.
     pub fn new(mean: impl Into<Expr>, entries: &[[usize; 2]], values: impl Into<Expr>) -> Distribution {
         let (values, len) = (values.into(), entries.iter().flatten().max().map_or(0, |last| last.saturating_add(1)));
-        let refuse = |reason: String| Normal::new(Expr::invalid(reason), 1.0);
+        let refuse = Distribution::refused;
         if values.len() != entries.len() {
             return refuse(
                 values.fault().unwrap_or_else(|| {

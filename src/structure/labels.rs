@@ -27,7 +27,7 @@ pub(super) struct Labels {
 pub(super) enum Dependence {
     /// With the log weight of each element, one state after another.
     Independent(Formula),
-    Chain(Paths),
+    Chain(Box<Paths>),
 }
 
 impl Labels {
@@ -35,7 +35,7 @@ impl Labels {
     pub fn summed_out(model: &Model, index: usize) -> Option<(Self, Model)> {
         let (dependence, reduction, source) = analyse(model, |density| {
             let (dependence, sum) = match Paths::with_sum(density, index) {
-                Some((paths, sum)) => (Dependence::Chain(paths), sum),
+                Some((paths, sum)) => (Dependence::Chain(Box::new(paths)), sum),
                 None => independent(density, index)?,
             };
             Some((dependence, reduction(density, index, sum)?, density.finished.clone()))

@@ -44,6 +44,8 @@ pub mod math;
 pub mod model;
 pub mod report;
 pub mod run;
+#[cfg(feature = "stan")]
+pub mod stan;
 mod structure;
 pub mod table;
 mod text;

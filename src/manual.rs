@@ -35,3 +35,8 @@ pages! {
     tutorial: "docs/tutorial.md",
     released_0_1_plots: "tests/released/0.1-plots.md",
 }
+
+#[cfg(feature = "stan")]
+pages! {
+    stan: "docs/stan.md",
+}

@@ -47,6 +47,7 @@ const LIBRARY: &[&str] = &[
     "estimate",
     "verify",
     "formula",
+    "stan",
     "report",
 ];
 /// `Error::NotConverged` holds the run that failed.

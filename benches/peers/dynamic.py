@@ -27,6 +27,8 @@ VARIABLES = {
     "bball_drive_event_0": ["theta1", "theta2", "phi", "lambda"],
     "capture_recapture": ["omega", "mean_p", "sigma", "population"],
 }
+# Stan has positions where our model of theophylline has these.
+LABELS = ["ka", "CL", "V"]
 # A sweep of JAGS is short, so it gets enough of them to outweigh its compilation and burn-in.
 JAGS_DRAWS = 10_000
 
@@ -42,6 +44,8 @@ class Dynamic(Posterior):
     def summary(self, columns: Columns, chains: int) -> Summary:
         if any(name.startswith("ln ") for name in self.reference or []):
             columns = {f"ln {name}": np.log(column) for name, column in columns.items()}
+        for position, label in enumerate(LABELS, start=1):
+            columns = {name.replace(f"{label}]", f"{position}]"): column for name, column in columns.items()}
         return super().summary(columns, chains)
 
 

@@ -12,6 +12,7 @@ const MOST_STATES: usize = 10;
 /// of a simplex.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
+#[derive(Clone, Copy)]
 pub(super) enum Finding {
     /// The worst R-hat and the least ESS among the element's checks.
     Moves {

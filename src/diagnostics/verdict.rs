@@ -7,7 +7,7 @@ use priorwise_samplers::chain::Tally;
 
 use super::advice::{Note, Problem, remedy};
 use super::approach::chains_still_approaching;
-use super::columns::map_columns;
+use super::columns::{map_columns, without_copies};
 use super::judge::{Finding, judge};
 use super::series::LEAST_FOR_ESS;
 use super::{Diagnostic, causes, duplicate_chains, ebfmi};
@@ -133,13 +133,14 @@ impl Verdict {
             self.problems.push(Problem::Other("The draws hold no variable to judge.".into()));
         }
         let role = |column| layout.locate(column).0.role;
-        let findings = map_columns(draws, &columns, |column, values, workspace| {
+        let (distinct, places) = without_copies(draws, &columns);
+        let findings = map_columns(draws, &distinct, |column, values, workspace| {
             judge(values, draws.chain_len(), role(column), workspace)
         });
 
         let ([mut high, mut low], mut apart) = ([(); 2].map(|()| Vec::new()), Vec::new());
         let [mut stuck, mut constant, mut broken, mut unjudged] = [(); 4].map(|()| Vec::new());
-        for (&column, finding) in columns.iter().zip(findings) {
+        for (&column, finding) in columns.iter().zip(places.into_iter().map(|place| findings[place])) {
             let label = || layout.label(column);
             match finding {
                 Finding::Moves { rhat, ess } => {

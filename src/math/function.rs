@@ -56,6 +56,8 @@ pub enum Unary {
     Erfc,
     /// The log of the standard normal CDF.
     NormalLogCdf,
+    /// 1 for a NaN, and otherwise 0.
+    IsNan,
 }
 
 impl Unary {
@@ -87,6 +89,7 @@ impl Unary {
             Self::Erf => libm::erf(x),
             Self::Erfc => libm::erfc(x),
             Self::NormalLogCdf => special::normal_log_cdf(x),
+            Self::IsNan => f64::from(x.is_nan()),
         }
     }
 
@@ -118,6 +121,7 @@ impl Unary {
             Self::Erf => FRAC_2_SQRT_PI * (-x * x).exp(),
             Self::Erfc => -Self::Erf.derivative(x, value),
             Self::NormalLogCdf => special::normal_log_cdf_slope(x, value),
+            Self::IsNan => 0.0,
         }
     }
 }

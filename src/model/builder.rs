@@ -82,7 +82,7 @@ impl Builder {
     }
 
     /// Makes one statement, unless an earlier one has failed.
-    fn state(&self, name: &str, make: impl FnOnce(&mut Draft) -> Checked<Expr>) -> Expr {
+    pub(super) fn state(&self, name: &str, make: impl FnOnce(&mut Draft) -> Checked<Expr>) -> Expr {
         let draft = &mut *self.draft.borrow_mut();
         let made = match draft.mistake {
             Some(_) => Err(String::new()),

@@ -39,6 +39,8 @@ mod span;
 mod spline;
 mod state_space;
 pub(crate) mod statement;
+#[cfg(feature = "stan")]
+mod target;
 pub(crate) mod terms;
 mod transform;
 mod view;

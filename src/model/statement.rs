@@ -31,6 +31,13 @@ pub(crate) struct Statement {
     pub rows: Option<Vec<usize>>,
 }
 
+impl Statement {
+    /// Whether it is a prior, or else the density of something that depends on parameters. It works within a trace.
+    pub fn is_of_parameters(&self) -> bool {
+        self.role.is_prior() || self.law.is_some() && !Expr::from_id(self.value).is_data()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// The prior of the parameter at this position in the space.

@@ -59,6 +59,9 @@ fn continuous_families_equal_their_numeric_forms() {
     assert_family(families::BetaFamily, [2.0, 3.5]);
     assert_family(families::CauchyFamily, [1.0, 2.0]);
     assert_family(families::ExponentialFamily, [1.5]);
+    assert_family(families::ExGaussianFamily, [0.5, 2.0, 1.5]);
+    assert_family(families::FrechetFamily, [3.0, 2.0]);
+    assert_family(families::SkewNormalFamily, [0.5, 2.0, -3.0]);
     assert_family(families::GammaFamily, [2.5, 1.5]);
     assert_family(families::GumbelFamily, [0.5, 2.0]);
     assert_family(families::HalfCauchyFamily, [2.0]);

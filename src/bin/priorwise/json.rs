@@ -1,4 +1,4 @@
-//! A summary, or a fitted regression, as JSON.
+//! A summary, or a fit, as JSON.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -8,6 +8,8 @@ use priorwise::diagnostics::{Summary, SummaryRow};
 use priorwise::draws::{Draws, LOG_DENSITY};
 use priorwise::formula::Method;
 use serde::Serialize;
+
+use crate::sample;
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -45,6 +47,11 @@ impl<'a> Variable<'a> {
             diagnostics: row.diagnostics().into_iter().map(|(name, value)| (name, value.ok())).collect(),
             undefined: reasons.collect(),
         }
+    }
+
+    fn drop_diagnostics(&mut self) {
+        self.diagnostics.values_mut().for_each(|value| *value = None);
+        self.undefined = self.diagnostics.keys().map(|&name| (name, "the fit has no chains".into())).collect();
     }
 }
 
@@ -92,9 +99,7 @@ pub fn write_fit(out: &mut dyn Write, fit: &RegressionFit, summary: &Summary, se
     if method != Method::Sampling {
         let mut coefficients = fit.coefficients().into_iter();
         for variable in &mut summary.variables {
-            variable.diagnostics.values_mut().for_each(|value| *value = None);
-            variable.undefined =
-                variable.diagnostics.keys().map(|&name| (name, "the fit has no chains".into())).collect();
+            variable.drop_diagnostics();
             if method == Method::MaximumLikelihood {
                 variable.quantiles.values_mut().chain([&mut variable.sd]).for_each(|value| *value = f64::NAN);
             }
@@ -109,4 +114,31 @@ pub fn write_fit(out: &mut dyn Write, fit: &RegressionFit, summary: &Summary, se
     let document =
         Fitted { converged, seconds, formula, family, method, seed, notes, priors, verdict, log_likelihood, summary };
     Ok(serde_json::to_writer(out, &document)?)
+}
+
+/// How the fit of a Stan program ended.
+#[derive(Serialize)]
+pub struct Ending {
+    pub converged: bool,
+    pub seconds: f64,
+    pub method: sample::Method,
+    pub seed: u64,
+    pub verdict: String,
+}
+
+#[derive(Serialize)]
+struct Sampled<'a> {
+    #[serde(flatten)]
+    ending: &'a Ending,
+    #[serde(flatten)]
+    summary: Document<'a>,
+}
+
+pub fn write_sampled(out: &mut dyn Write, ending: &Ending, draws: &Draws, summary: &Summary) -> io::Result<()> {
+    let headings = Vec::from_iter(summary.quantile_headings());
+    let mut summary = Document::new(draws, summary, &headings);
+    if ending.method != sample::Method::Sampling {
+        summary.variables.iter_mut().for_each(Variable::drop_diagnostics);
+    }
+    Ok(serde_json::to_writer(out, &Sampled { ending, summary })?)
 }

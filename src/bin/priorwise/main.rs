@@ -1,7 +1,8 @@
-//! The `priorwise` command: regression from a formula, and summaries, verdicts and reports for files of draws.
+//! The `priorwise` command: regressions, Stan programs, and summaries, verdicts and reports for files of draws.
 
 mod json;
 mod regression;
+mod sample;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ const NOT_CONVERGED: u8 = 1;
 /// Also what clap exits with for a faulty command line.
 const UNUSABLE: u8 = 2;
 
-/// Fit Bayesian regressions, and summarise and diagnose MCMC draws from priorwise, Stan, R or Python.
+/// Fit Bayesian regressions and Stan programs, and summarise and diagnose MCMC draws from priorwise, Stan, R or Python.
 #[derive(Parser)]
 #[command(name = "priorwise", version)]
 enum Command {
@@ -25,6 +26,8 @@ enum Command {
     Fit(regression::Fit),
     /// Print a saved fit's predictions for new rows, as CSV
     Predict(regression::Predict),
+    /// Fit a Stan program; exit with 0 if it converged, 1 if not, and 2 for unusable input
+    Sample(sample::Sample),
     /// Print the estimates, R-hat and effective sample sizes of each variable
     Summary {
         #[command(flatten)]
@@ -121,6 +124,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Fit(fit) => fit.run(),
         Command::Predict(predict) => predict.run(),
+        Command::Sample(sample) => sample.run(),
         Command::Summary { input, json, quantiles } => {
             let draws = input.read_all()?;
             let summary = match input.variables.is_empty() {

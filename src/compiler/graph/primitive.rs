@@ -81,6 +81,12 @@ pub trait Primitive: Send + Sync + 'static {
     fn refined(&self) -> Option<Box<dyn Primitive>> {
         None
     }
+
+    /// Whether a rounding of the arguments changes the whole result, as of a hash. A run then does not compare what
+    /// follows from it with the model as written.
+    fn is_erratic(&self) -> bool {
+        false
+    }
 }
 
 /// The values of a [`Primitive`]'s arguments. Index it by position.

@@ -64,6 +64,10 @@ impl Graph {
         let mut suspects: Vec<usize> =
             (0..found.len()).filter(|&at| gap(found, at) > ROUNDING * expected[at].abs().max(1.0)).collect();
         suspects.retain(|&at| expected[at].is_finite() && found[at].is_finite());
+        if !suspects.is_empty() {
+            let is_erratic = self.erratic_elements(outputs);
+            suspects.retain(|&at| !is_erratic[at]);
+        }
         for trial in 1..=TRIALS {
             if !suspects.is_empty() {
                 let noisy = self.interpret_with(outputs, input, Some(trial));
@@ -72,6 +76,16 @@ impl Graph {
             }
         }
         suspects.first().map_or(Ok(()), |&at| Err(Mismatch { found: found[at], expected: expected[at] }))
+    }
+
+    /// For each element, whether it follows from an [erratic](super::Primitive::is_erratic) primitive.
+    fn erratic_elements(&self, outputs: &[Id]) -> Vec<bool> {
+        let mut is_erratic = vec![false; self.len()];
+        for id in self.reachable(outputs) {
+            is_erratic[id.index()] = matches!(&self.node(id).op, Op::Custom(it) if it.primitive().is_erratic())
+                || self.node(id).args().iter().any(|arg| is_erratic[arg.index()]);
+        }
+        outputs.iter().flat_map(|&id| std::iter::repeat_n(is_erratic[id.index()], self.size(id))).collect()
     }
 
     fn interpret_with(&self, outputs: &[Id], input: &[f64], trial: Option<u64>) -> Vec<f64> {

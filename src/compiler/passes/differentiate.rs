@@ -295,7 +295,7 @@ impl Simplifier {
                 let slope = self.times_number(-1.0, value);
                 return Some(self.chain(by_top, slope));
             }
-            (Function::Max | Function::LESS, _) | (Function::SELECT, 0) => return None,
+            (Function::Max | Function::LESS | Function::Unary(Unary::IsNan), _) | (Function::SELECT, 0) => return None,
             (Function::SELECT, _) => return Some(self.selected(args[0], position == 1, adjoint, [zero, one])),
             (Function::LN_ADD_EXP, _) => {
                 let gap = self.apply(Function::SubtractNoNan, args);

@@ -117,7 +117,9 @@ families! {
     Binomial(trials, p) = BinomialFamily;
     BinomialLogit(trials, logit) = BinomialLogitFamily;
     Cauchy(location, scale) = CauchyFamily;
+    ExGaussian(mean, sd, rate) = ExGaussianFamily;
     Exponential(rate) = ExponentialFamily;
+    Frechet(shape, scale) = FrechetFamily;
     Gamma(shape, rate) = GammaFamily;
     Geometric(p) = GeometricFamily;
     Gumbel(location, scale) = GumbelFamily;
@@ -135,6 +137,7 @@ families! {
     Pareto(minimum, shape) = ParetoFamily;
     Poisson(rate) = PoissonFamily;
     PoissonLog(log_rate) = PoissonLogFamily;
+    SkewNormal(location, scale, shape) = SkewNormalFamily;
     StudentT(dof, location, scale) = StudentTFamily;
     Uniform(lower, upper) = UniformFamily;
     Weibull(shape, scale) = WeibullFamily;

@@ -1,6 +1,7 @@
-//! Values that are found numerically, with their gradients: differential equations, roots and the matrix exponential.
+//! Values that are found numerically, with their gradients: differential equations, roots and functions of matrices.
 
 mod control;
+mod decompositions;
 mod exponential;
 mod extrapolation;
 mod ode;

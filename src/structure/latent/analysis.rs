@@ -131,7 +131,7 @@ impl Analysis {
         let size = |index: &usize| model.space.parameters()[*index].shape.len();
         let parameters: BTreeSet<usize> = degrees.latent.iter().map(|input| owners[input]).collect();
         // Effects have a scale in their prior, or are multiplied by one before they meet the data.
-        let of_priors = those(&|statement, _| statement.role.is_prior());
+        let of_priors = those(&|statement, _| statement.is_of_parameters());
         let of_priors = graph(|graph| graph.reachable(&of_priors));
         let scaled =
             degrees.scaled.iter().filter(|(id, has_offset)| !has_offset || of_priors.binary_search(id).is_ok());
@@ -150,7 +150,7 @@ impl Analysis {
             statement
                 .law
                 .iter()
-                .filter(|_| !statement.role.is_prior())
+                .filter(|_| !statement.is_of_parameters())
                 .for_each(|law| _ = law.map(&mut |it| arguments.push(it.value)));
             roots.extend(if arguments.is_empty() { vec![total] } else { unconstrained(&arguments) });
         }

@@ -1,0 +1,98 @@
+# Writes brms's programs and data for a range of models into the folder that is its argument.
+suppressMessages(library(brms))
+folder <- commandArgs(trailingOnly = TRUE)[1]
+dir.create(folder, showWarnings = FALSE, recursive = TRUE)
+
+set.seed(1)
+n <- 60
+d <- data.frame(x = rnorm(n), z = runif(n), g = factor(rep(1:6, each = 10)), h = factor(rep(1:5, 12)), t = rep(1:10, 6))
+d <- within(d, {
+  y <- x + rnorm(n)
+  y2 <- y + rnorm(n)
+  pos <- exp(y / 3)
+  unit <- plogis(y / 2)
+  count <- rpois(n, 2)
+  yes <- rbinom(n, 1, 0.5)
+  size <- count + 3
+  level <- factor(sample(1:4, n, TRUE), ordered = TRUE)
+  rank <- sample(0:3, n, TRUE)
+  kind <- factor(sample(letters[1:3], n, TRUE))
+  se <- z + 0.2
+  cens <- sample(c(-1, 0, 0, 1), n, TRUE)
+  zeros <- pos * yes
+  unit0 <- unit * yes
+  unit01 <- ifelse(count == 0, 1, unit0)
+  gaps <- ifelse(count == 0, NA, x)
+})
+d$shares <- prop.table(matrix(rexp(3 * n), n, dimnames = list(NULL, letters[1:3])), 1)
+d$counts <- t(sapply(d$size, rmultinom, n = 1, prob = c(a = 0.2, b = 0.3, c = 0.5)))
+near <- 1 * (abs(outer(1:6, 1:6, "-")) == 1)
+dimnames(near) <- list(1:6, 1:6)
+kin <- diag(6) + 0.3 * near
+
+write <- function(name, formula, family = gaussian(), ...) {
+  arguments <- list(formula, data = d, family = family, data2 = list(near = near, kin = kin), ...)
+  writeLines(do.call(stancode, c(arguments, backend = "rstan")), file.path(folder, paste0(name, ".stan")))
+  data <- lapply(do.call(standata, arguments), function(it) {
+    if (is.null(dim(it)) && length(it) == 1) jsonlite::unbox(as.numeric(it)) else it
+  })
+  jsonlite::write_json(Filter(is.numeric, data), file.path(folder, paste0(name, ".json")), digits = NA, na = "string")
+}
+
+for (it in c("gaussian", "student", "skew_normal", "exgaussian", "asym_laplace")) write(it, y ~ x + (1 | g), it)
+for (it in c("lognormal", "weibull", "exponential", "frechet", "shifted_lognormal")) write(it, pos ~ x, it)
+counts <- c("poisson", "negbinomial", "geometric", "zero_inflated_poisson", "zero_inflated_negbinomial")
+for (it in c(counts, "hurdle_poisson", "hurdle_negbinomial")) write(it, count ~ x + (1 | g), it)
+for (it in c("binomial", "beta_binomial", "zero_inflated_binomial")) write(it, count | trials(size) ~ x, it)
+for (it in c("cumulative", "sratio", "cratio", "acat")) write(it, level ~ x, it)
+for (it in c("hurdle_gamma", "hurdle_lognormal")) write(it, zeros ~ x, it)
+for (it in c("logit", "probit", "cloglog", "cauchit")) write(paste0("bernoulli_", it), yes ~ x + (1 | g), bernoulli(it))
+write("gamma", pos ~ x, Gamma("log"))
+write("inverse_gaussian", pos ~ x, inverse.gaussian("log"))
+write("beta", unit ~ x, Beta())
+write("zero_inflated_beta", unit0 ~ x, zero_inflated_beta())
+write("zero_one_inflated_beta", unit01 ~ x, zero_one_inflated_beta())
+write("cumulative_probit", level ~ x, cumulative("probit"))
+write("category_specific", level ~ cs(x), acat())
+write("categorical", kind ~ x, categorical())
+write("multinomial", counts | trials(size) ~ x, multinomial())
+write("dirichlet", shares ~ x, dirichlet())
+write("mixture", y ~ x, mixture(gaussian, gaussian))
+
+write("slopes", y ~ x + (x | g) + (1 | h))
+write("student_effects", y ~ x + (1 | gr(g, dist = "student")))
+write("known_covariance", y ~ x + (1 | gr(g, cov = kin)))
+write("membership", y ~ x + (1 | mm(g, h)))
+write("distributional", bf(y ~ x + (1 | p | g), sigma ~ z + (1 | p | g)))
+write("monotonic", y ~ mo(rank))
+write("measurement_error", y ~ me(x, se))
+write("missing", bf(y ~ mi(gaps)) + bf(gaps | mi() ~ z) + set_rescor(FALSE))
+write("multivariate", bf(mvbind(y, y2) ~ x) + set_rescor(TRUE))
+write("multivariate_student", bf(mvbind(y, y2) ~ x) + set_rescor(TRUE), student())
+write("horseshoe", y ~ x + z + h, prior = prior(horseshoe()))
+write("r2d2", y ~ x + z + h, prior = prior(R2D2()))
+write("smooth", y ~ s(x) + s(z, k = 5))
+write("tensor", count ~ t2(x, z), poisson())
+# With many close inputs, rounding would decide the last digits of the factor.
+write("gp", y ~ gp(rank))
+write("gp_two_inputs", y ~ gp(x, z, iso = FALSE))
+write("gp_matern", y ~ gp(x, cov = "matern32"))
+write("gp_basis", y ~ gp(x, k = 10, c = 1.5))
+write("ar", y ~ x + ar(t, g, p = 2))
+write("arma", y ~ x + arma(t, g))
+write("ar_covariance", y ~ x + ar(t, g, cov = TRUE))
+write("ar_latent", count ~ x + ar(t, g), poisson())
+write("compound_symmetry", y ~ x + cosy(t, g))
+write("car", y ~ x + car(near, gr = g))
+write("bym2", count ~ x + car(near, gr = g, type = "bym2"), poisson())
+write("censored", y | cens(cens) ~ x)
+write("censored_weibull", pos | cens(cens) ~ x, weibull())
+write("truncated", pos | trunc(lb = 0) ~ x)
+write("truncated_poisson", size | trunc(lb = 1, ub = 30) ~ x, poisson())
+write("weighted", y | weights(se) ~ x)
+write("meta_analysis", y | se(se) ~ 1 + (1 | g))
+nonlinear <- prior(normal(1, 2), nlpar = "a") + prior(normal(0, 2), nlpar = "b")
+write("nonlinear", bf(y ~ a * exp(b * x), a + b ~ 1, nl = TRUE), prior = nonlinear)
+write("nonlinear_groups", bf(y ~ a * inv_logit(b * z), a ~ (1 | g), b ~ x, nl = TRUE), prior = nonlinear)
+write("threaded", count ~ x + (1 | g), poisson(), threads = threading(2))
+write("prior_draws", y ~ x + (x | g), prior = prior(normal(0, 1)), sample_prior = "yes")

@@ -1,0 +1,78 @@
+//! Generated quantities whose indices, sizes or loops differ between draws, so that each draw runs their block.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use priorwise_samplers::standard::evaluator_of;
+use priorwise_samplers::{LogDensity, Point, Shape};
+
+use super::machine::Machine;
+use super::random::stream;
+use super::source::{Fault, Outcome};
+use super::value::{Number, Value};
+use super::{Parsed, Program};
+use crate::model::{Arguments, Gradients, Model, Primitive};
+
+/// From the cells of `stack` that depend on parameters, and the seed, to all the cells of the block's variables.
+pub(super) struct Generated {
+    program: Program,
+    stack: Vec<Value>,
+    len: usize,
+    pub mistake: Mistake,
+}
+
+/// The last fault that was not a rejection.
+#[derive(Clone, Default)]
+pub(super) struct Mistake(Arc<Mutex<Option<Fault>>>);
+
+impl Mistake {
+    /// Evaluates the block at one point, so that a mistake in it is found before any sampling.
+    pub fn look_for(&self, model: &Model) -> Outcome<()> {
+        let space = model.space();
+        let (mut point, mut evaluator) = (Point::zeros(&space), evaluator_of(model, &space));
+        point.unconstrained.iter_mut().zip(1..).for_each(|(x, at)| *x = 0.5 * f64::from(at).sin());
+        evaluator.constrain(&point.unconstrained, &mut point.natural);
+        evaluator.record(&point, &mut vec![0.0; space.recorded_len()]);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
+    }
+}
+
+impl Generated {
+    pub fn new(program: &Program, stack: Vec<Value>, len: usize) -> Self {
+        Self { program: program.clone(), stack, len, mistake: Mistake::default() }
+    }
+
+    pub fn inputs(stack: &[Value]) -> Vec<Number> {
+        stack.iter().flat_map(Value::cells).copied().filter(|cell| cell.node().is_some()).collect()
+    }
+}
+
+impl Primitive for Generated {
+    fn shape(&self, _: &[Shape]) -> Result<Shape, String> {
+        Ok(Shape::Vector(self.len))
+    }
+
+    fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
+        let (Parsed { tree, .. }, mut inputs) = (&*self.program.0, arguments[0].iter());
+        let mut machine = Machine::new(tree, self.stack.clone());
+        for value in machine.stack[tree.data.len()..].iter_mut().filter(|value| !value.is_data()) {
+            let traced = value.cells_mut().iter_mut().filter(|cell| cell.node().is_some());
+            traced.zip(&mut inputs).for_each(|(cell, &input)| *cell = input.into());
+        }
+        machine.tape.rng = stream(arguments[1][0], 0);
+        // As in Stan, a draw at which the block fails has NaN for all of its variables.
+        output.fill(f64::NAN);
+        match machine.block(&tree.generated) {
+            Ok(()) => {
+                let cells = machine.stack[self.stack.len()..].iter().flat_map(Value::cells);
+                output.iter_mut().zip(cells).for_each(|(output, cell)| *output = cell.datum().unwrap_or(f64::NAN));
+            }
+            Err(fault) if fault.is_rejection() => {}
+            Err(fault) => *self.mistake.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(fault),
+        }
+        Ok(())
+    }
+
+    fn pull_back(&self, _: Arguments<'_>, _: &[f64], _: &[f64], mut gradients: Gradients<'_>, _: &mut [f64]) {
+        gradients.get(0).unwrap_or_default().fill(f64::NAN);
+    }
+}

@@ -1,0 +1,108 @@
+//! Draws: the measure of each constrained type, the columns, and generated quantities.
+
+use priorwise::diagnostics::mcse_mean;
+use priorwise::{Fit, Result, Sampling};
+
+use crate::model;
+
+#[track_caller]
+fn assert_mean(fit: &Fit, label: &str, known: f64) {
+    let draws = fit.element(label).unwrap();
+    let error = (draws.mean() - known) / mcse_mean(&draws).unwrap();
+    assert!(error.abs() < 4.5, "`{label}` has the mean {}, and not {known}", draws.mean());
+}
+
+#[test]
+fn each_constrained_type_has_stans_measure() -> Result<()> {
+    let program = "parameters {
+        real<lower=0, upper=1> a; real<lower=0, upper=a> b; real<offset=3, multiplier=2> c;
+        array[2] simplex[3] s; array[2] ordered[2] o; positive_ordered[2] p;
+        cov_matrix[2] S; corr_matrix[3] R; cholesky_factor_corr[3] L; cholesky_factor_cov[2] F;
+        sum_to_zero_vector[3] z; unit_vector[3] u; column_stochastic_matrix[3, 2] P;
+    } model {
+        c ~ normal(1, 1); s[2] ~ dirichlet([1, 2, 5]'); o[1] ~ std_normal(); o[2] ~ normal(5, 1); p ~ exponential(1);
+        S ~ wishart(6, [[1, 0.5], [0.5, 2]]); L ~ lkj_corr_cholesky(2); z ~ std_normal();
+        diagonal(F) ~ exponential(1); F[2, 1] ~ std_normal();
+    } generated quantities {
+        vector[4] squares = square([R[3, 2], tcrossprod(L)[3, 2], z[1], u[1]]');
+    }";
+    let fit = Sampling::new(&model(program, "{}")?).seed(1).run()?;
+    let gap = std::f64::consts::PI.sqrt().recip();
+    for (label, known) in [
+        ("a", 2.0 / 3.0),
+        ("b", 1.0 / 3.0),
+        ("c", 1.0),
+        ("s[1,3]", 1.0 / 3.0),
+        ("s[2,3]", 5.0 / 8.0),
+        ("o[1,2]", gap),
+        ("o[2,1]", 5.0 - gap),
+        ("p[2]", 1.5),
+        ("S[1,1]", 6.0),
+        ("S[2,1]", 3.0),
+        ("S[2,2]", 12.0),
+        ("F[1,1]", 1.0),
+        ("P[1,2]", 1.0 / 3.0),
+        ("squares[1]", 1.0 / 4.0),
+        ("squares[2]", 1.0 / 6.0),
+        ("squares[3]", 2.0 / 3.0),
+        ("squares[4]", 1.0 / 3.0),
+    ] {
+        assert_mean(&fit, label, known);
+    }
+    let names = Vec::from_iter(fit.layout().variables().iter().map(|it| &*it.name).filter(|it| !it.ends_with("__")));
+    assert_eq!(names.join(" "), "a b c s o p S R L F z u P squares");
+    Ok(())
+}
+
+#[test]
+fn generated_quantities_are_drawn_afresh_and_repeat_with_the_seed() -> Result<()> {
+    let program = "data { int N; array[N] int y; } transformed data { int total = sum(y); }
+        parameters { real<lower=0> rate; } transformed parameters { real twice = 2 * rate; }
+        model { rate ~ gamma(2, 1); y ~ poisson(rate); }
+        generated quantities {
+            int next = poisson_rng(rate); real square = next ^ 2; int waits = 0;
+            while (uniform_rng(0, 1) > 0.25) waits += 1;
+            real picked = y[categorical_rng([0.5, 0.25, 0.25]')] + twice - total;
+        }";
+    let model = model(program, r#"{"N": 3, "y": [1, 4, 5]}"#)?;
+    let fit = Sampling::new(&model).seed(1).run()?;
+    for (label, known) in [("twice", 6.0), ("next", 3.0), ("square", 12.75), ("waits", 3.0), ("picked", -1.25)] {
+        assert_mean(&fit, label, known);
+    }
+    assert_eq!(fit.element("next")?, Sampling::new(&model).seed(1).run()?.element("next")?);
+    Ok(())
+}
+
+/// With the loop, each draw runs the block. Without it, the block is part of the graph.
+#[test]
+fn generated_quantities_are_independent_and_fail_together() -> Result<()> {
+    for last in ["", "while (uniform_rng(0, 1) < 0.1) {}"] {
+        let program = format!(
+            "parameters {{ real m; }} model {{ m ~ std_normal(); }} generated quantities {{
+                array[2] real pair = normal_rng(rep_array(m, 2), 1); real other = normal_rng(m, 1), walk = 0;
+                for (t in 1:40) walk = normal_rng(walk, 0.5);
+                vector[3] squares = square([pair[1] - pair[2], pair[1] - other, walk]');
+                array[50] int rare = bernoulli_rng(rep_array(0.01, 50));
+                real either = bernoulli_rng(0.25) ? exponential_rng(1) : m;
+                {last}"
+        );
+        let fit = Sampling::new(&model(&format!("{program} }}"), "{}")?).seed(1).run()?;
+        for (label, known) in [("squares[1]", 2.0), ("squares[2]", 2.0), ("squares[3]", 10.0), ("either", 0.25)] {
+            assert_mean(&fit, label, known);
+        }
+        let fit =
+            Sampling::new(&model(&format!("{program} real<lower=0> up = m; }}"), "{}")?).seed(1).draws(100).run()?;
+        let (m, walk) = (fit.values("m")?, fit.values("walk")?);
+        assert!(m.iter().any(|&m| m < 0.0) && m.iter().zip(walk).all(|(&m, walk)| walk.is_nan() == (m < 0.0)));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_program_has_no_observations_to_score() -> Result<()> {
+    let model = model("parameters { real m; } model { [1, 2, 3] ~ normal(m, 1); m ~ normal(0, 1); }", "{}")?;
+    let fit = Sampling::new(&model).seed(1).run()?;
+    assert!(priorwise::estimate::Loo::of(&model, &fit).is_err());
+    assert!((priorwise::Map::default().seed(1).fit(&model)?.value("m")? - 1.5).abs() < 1e-6);
+    Ok(())
+}

@@ -100,4 +100,10 @@ pub trait Evaluator: Send {
     fn is_rough(&self) -> bool {
         false
     }
+
+    /// False if terms so large cancel at this point that nothing is left of the log density. It may take as long as
+    /// many gradients, so the search for modes asks only at the end of an ascent.
+    fn has_digits(&mut self, _unconstrained: &[f64]) -> bool {
+        true
+    }
 }

@@ -21,6 +21,10 @@ impl Model {
         self.source.graph.interpret(self.unconstrained.posterior().outputs(), unconstrained)[0]
     }
 
+    pub(crate) fn has_digits(&self, unconstrained: &[f64]) -> bool {
+        self.source.graph.has_digits(self.unconstrained.posterior().outputs()[0], unconstrained)
+    }
+
     /// The graph of the log posterior in unconstrained space, as written and as compiled with its gradient.
     pub fn listing(&self) -> String {
         let posterior = self.unconstrained.posterior();
@@ -30,6 +34,13 @@ impl Model {
 
     /// See [`Compiled::verify`](priorwise_samplers::density::Compiled::verify).
     pub(crate) fn verify_programs(&self, unconstrained: &[f64], claimed: Option<f64>) -> Result<()> {
+        if !self.has_digits(unconstrained) {
+            return Err(InferenceError::Numerical(
+                "the fit has reached a point where huge terms of the log density cancel, and only their rounding is \
+                 left; bound the parameters, or give a start"
+                    .into(),
+            ));
+        }
         let claim = claimed.map(|found| Mismatch { found, expected: self.as_written(unconstrained) });
         let wrong = claim.filter(|it| (it.found - it.expected).abs() > CLAIM_TOLERANCE + 1e-9 * it.expected.abs());
         let compared =
@@ -58,6 +69,11 @@ impl Model {
                 "A solver's error changes the log density by {range:.2} between draws. Give it a smaller `tolerance`."
             )
         })
+    }
+
+    /// Why recorded quantities are NaN at the first of these natural values where a primitive says why.
+    pub(crate) fn recording_failure(&self, points: &[Vec<f64>]) -> Option<String> {
+        points.iter().find_map(|x| self.source.graph.failure(self.natural.recorded.outputs(), x))
     }
 
     /// See [`Compiled::locate_fault`](priorwise_samplers::density::Compiled::locate_fault).

@@ -252,6 +252,10 @@ impl Evaluator for View<'_> {
         false
     }
 
+    fn has_digits(&mut self, unconstrained: &[f64]) -> bool {
+        self.model.has_digits(unconstrained)
+    }
+
     fn block_log_density(&mut self, block: &Block, point: &Point, _: f64) -> f64 {
         self.of_block(block, &point.unconstrained, None)
     }

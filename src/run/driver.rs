@@ -278,16 +278,28 @@ impl<'a> Driver<'a> {
         if let Some(doubt) = self.numerical_doubt(&fit).filter(|_| !fit.is_empty()) {
             fit.add_problem(Problem::Other(doubt));
         }
+        let failure = self.recording_failure(&fit);
+        fit.diagnostics.notes.extend(failure);
         Ok(fit)
     }
 
-    /// Checks the model's solvers where the chains stand, and at some of the draws if those hold every parameter.
+    /// Where the chains stand, and some of the draws if those hold every parameter.
+    fn some_points(&mut self, draws: &Draws) -> Vec<Vec<f64>> {
+        let stored = spaced(draws, CHECKED_DRAWS).and_then(|draws| points(self.sweep.space(), &draws)).ok();
+        let stored = stored.iter().flat_map(Draws::rows).map(<[f64]>::to_vec);
+        self.chains.iter_mut().map(Chain::natural).chain(stored).collect()
+    }
+
     fn numerical_doubt(&mut self, draws: &Draws) -> Option<String> {
-        Model::downcast(self.sweep.model())?.numerical_doubt(|| {
-            let stored = spaced(draws, CHECKED_DRAWS).and_then(|draws| points(self.sweep.space(), &draws)).ok();
-            let stored = stored.iter().flat_map(Draws::rows).map(<[f64]>::to_vec);
-            self.chains.iter_mut().map(Chain::natural).chain(stored).collect()
-        })
+        Model::downcast(self.sweep.model())?.numerical_doubt(|| self.some_points(draws))
+    }
+
+    /// A primitive that fails leaves NaN in the last recorded quantity, if that follows from it.
+    fn recording_failure(&mut self, draws: &Draws) -> Option<String> {
+        let model = Model::downcast(self.sweep.model()).filter(|_| self.sweep.space().recorded_len() > 0)?;
+        let count = draws.rows().filter(|row| row.last().is_some_and(|value| value.is_nan())).count();
+        let reason = (count > 0).then(|| model.recording_failure(&self.some_points(draws)))??;
+        Some(format!("Recorded quantities are NaN at {count} of {} draws. One cause is {reason}", draws.len()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Generated quantities whose indices, sizes or loops differ between draws, so that each draw runs their block.
+//! Generated quantities that fail, or whose sizes or loops differ between draws, so that each draw runs their block.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -7,10 +7,14 @@ use priorwise_samplers::{LogDensity, Point, Shape};
 
 use super::machine::Machine;
 use super::random::stream;
-use super::source::{Fault, Outcome};
-use super::value::{Number, Value};
+use super::source::{Fault, Outcome, Site};
+use super::tape::Tape;
+use super::value::{Element, Number, Value};
 use super::{Parsed, Program};
-use crate::model::{Arguments, Gradients, Model, Primitive};
+use crate::model::{Arguments, Expr, Gradients, Model, Primitive};
+
+/// Of one `while` loop at one draw.
+const MOST_ROUNDS: usize = 1 << 20;
 
 /// From the cells of `stack` that depend on parameters, and the seed, to all the cells of the block's variables.
 pub(super) struct Generated {
@@ -52,22 +56,26 @@ impl Primitive for Generated {
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
-        let (Parsed { tree, .. }, mut inputs) = (&*self.program.0, arguments[0].iter());
+        let (Parsed { tree, sources }, mut inputs) = (&*self.program.0, arguments[0].iter());
         let mut machine = Machine::new(tree, self.stack.clone());
         for value in machine.stack[tree.data.len()..].iter_mut().filter(|value| !value.is_data()) {
             let traced = value.cells_mut().iter_mut().filter(|cell| cell.node().is_some());
             traced.zip(&mut inputs).for_each(|(cell, &input)| *cell = input.into());
         }
+        machine.most_rounds = MOST_ROUNDS;
         machine.tape.rng = stream(arguments[1][0], 0);
         // As in Stan, a draw at which the block fails has NaN for all of its variables.
-        output.fill(f64::NAN);
         match machine.block(&tree.generated) {
             Ok(()) => {
                 let cells = machine.stack[self.stack.len()..].iter().flat_map(Value::cells);
                 output.iter_mut().zip(cells).for_each(|(output, cell)| *output = cell.datum().unwrap_or(f64::NAN));
             }
-            Err(fault) if fault.is_rejection() => {}
-            Err(fault) => *self.mistake.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(fault),
+            Err(fault) => {
+                if !fault.is_rejection() {
+                    *self.mistake.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(fault.clone());
+                }
+                return Err(format!("in {}", sources.error(fault)));
+            }
         }
         Ok(())
     }
@@ -75,4 +83,38 @@ impl Primitive for Generated {
     fn pull_back(&self, _: Arguments<'_>, _: &[f64], _: &[f64], mut gradients: Gradients<'_>, _: &mut [f64]) {
         gradients.get(0).unwrap_or_default().fill(f64::NAN);
     }
+}
+
+/// From the number of conditions that fail at each site, 0 if there are none. Otherwise it fails, and says where.
+pub(super) struct Conditions(Program, Vec<Site>);
+
+impl Conditions {
+    pub fn of(program: &Program, tape: &mut Tape, mut failures: Vec<Number>) -> Outcome<Number> {
+        failures.sort_by_key(|&failure| tape.site_of(failure));
+        let by_site = Vec::from_iter(failures.chunk_by(|&a, &b| tape.site_of(a) == tape.site_of(b)));
+        let (program, sites) = (program.clone(), Vec::from_iter(by_site.iter().map(|own| tape.site_of(own[0]))));
+        let count = |(own, &site): (&&[Number], &Site)| {
+            tape.site = site;
+            tape.sum(own)
+        };
+        let counts = Value::list(Element::Vector, by_site.iter().zip(&sites).map(count).collect());
+        let len = sites.len().min(1);
+        let result = tape.whole(&[counts], len, move |x| Expr::apply(Self(program.clone(), sites.clone()), x));
+        Ok(result?.pop().unwrap_or(0.0.into()))
+    }
+}
+
+impl Primitive for Conditions {
+    fn shape(&self, _: &[Shape]) -> Result<Shape, String> {
+        Ok(Shape::Scalar)
+    }
+
+    fn forward(&self, counts: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
+        output[0] = 0.0;
+        let Some((_, &site)) = counts[0].iter().zip(&self.1).find(|it| *it.0 != 0.0) else { return Ok(()) };
+        let fault = Fault::new("this rejects, or an index, an argument or a variable is outside its range");
+        Err(format!("in {}", self.0.0.sources.error(fault.at(site))))
+    }
+
+    fn pull_back(&self, _: Arguments<'_>, _: &[f64], _: &[f64], _: Gradients<'_>, _: &mut [f64]) {}
 }

@@ -71,7 +71,7 @@ impl Selection {
     /// Applies the indices of one pair of brackets.
     pub fn narrow(&mut self, picks: Vec<Pick>) -> Outcome<()> {
         if picks.len() > self.axes.len() {
-            fail!("a {} cannot take {} indices", self.kind(), picks.len());
+            fail!("{} cannot take {} indices", self.kind(), picks.len());
         }
         for (at, pick) in picks.into_iter().enumerate().rev() {
             let axis = &mut self.axes[at];

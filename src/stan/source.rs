@@ -14,10 +14,10 @@ const CONTEXT: usize = 60;
 pub(super) type Site = u32;
 pub(super) type Outcome<T> = Result<T, Fault>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Fault(Box<Cause>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Cause {
     text: String,
     site: Option<Site>,

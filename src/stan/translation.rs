@@ -6,12 +6,12 @@ use std::mem::{replace, take};
 use priorwise_samplers::Shape;
 use priorwise_samplers::random::streams;
 
-use super::generated::{Generated, Mistake};
+use super::generated::{Conditions, Generated, Mistake};
 use super::machine::Machine;
 use super::parameters::Parameters;
 use super::random::seed;
 use super::source::{Fault, Outcome, Site, fail};
-use super::syntax::{Declaration, Statement, Tree};
+use super::syntax::{Declaration, Statement};
 use super::tape::Tape;
 use super::value::{Element, Number, Type, Value, count, describe};
 use super::{Parsed, Program};
@@ -35,7 +35,7 @@ fn read(machine: &mut Machine, declaration: &Declaration, data: &StanData) -> Ou
     };
     if shape.extents() != extents && (!values.is_empty() || !extents.contains(&0)) {
         let kind = Type { element: *element, rank: extents.len() - element.rank() };
-        fail!("`{name}` is declared as a {}, but the data have a {shape}", describe(kind, &extents));
+        fail!("`{name}` is declared as {}, but the data have a {shape}", describe(kind, &extents));
     }
     if let Some(at) = values.iter().position(|&it| *element == Element::Int && f64::from(it as i32) != it) {
         fail!("`{}` is {}, which is not an int", shape.label(name, at), values[at]);
@@ -58,6 +58,7 @@ fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Optio
     if parameters.given.iter().all(|it| it.is_empty()) {
         fail!("a program without parameters is not supported");
     }
+    machine.drops_constants = true;
     machine.block(&tree.transformed_parameters)?;
     let stack = machine.stack.clone();
     machine.block(&tree.model)?;
@@ -65,7 +66,7 @@ fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Optio
     given.push(seed(&given));
     let seed = machine.tape.given(given.len() - 1, 1)[0];
     let mut tape = machine.tape;
-    let traced = traced(tree, &stack, &mut tape, seed);
+    let traced = traced(program, &stack, &mut tape, seed);
     let inputs = if traced.is_some() { Vec::new() } else { Generated::inputs(&stack) };
     let transformed = || Statement::declarations(&tree.transformed_parameters).map(|it| (it, &stack[it.slot]));
     let recorded = transformed().map(|it| it.1).chain(traced.iter().flatten()).flat_map(Value::cells);
@@ -103,7 +104,8 @@ fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Optio
 }
 
 /// The generated quantities as nodes of the tape, if they can be. As in Stan, all are NaN where the block fails.
-fn traced(tree: &Tree, stack: &[Value], tape: &mut Tape, seed: Number) -> Option<Vec<Value>> {
+fn traced(program: &Program, stack: &[Value], tape: &mut Tape, seed: Number) -> Option<Vec<Value>> {
+    let tree = &program.0.tree;
     let (mut machine, failures) = (Machine::new(tree, stack.into()), take(&mut tape.failures));
     machine.tape = take(tape);
     machine.tape.seed = Some(seed);
@@ -111,7 +113,7 @@ fn traced(tree: &Tree, stack: &[Value], tape: &mut Tape, seed: Number) -> Option
     *tape = machine.tape;
     let own = replace(&mut tape.failures, failures);
     ending.ok()?;
-    let failure = tape.sum(&own);
+    let failure = Conditions::of(program, tape, own).ok()?;
     let guarded = |(declaration, value): (&Declaration, &Value)| {
         tape.site = declaration.site;
         value.with_cells(value.cells().iter().map(|&cell| tape.select(failure, f64::NAN, cell)).collect())

@@ -90,8 +90,16 @@ impl Type {
     }
 }
 
+/// With its article, unless it is printed with `{:#}`.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if f.alternate() {
+            ""
+        } else if self.rank > 0 || self.element == Element::Int {
+            "an "
+        } else {
+            "a "
+        })?;
         if self.rank > 0 {
             write!(f, "array[{}] ", ",".repeat(self.rank - 1))?;
         }
@@ -245,8 +253,10 @@ impl Value {
     #[inline]
     pub fn whole(&self) -> Outcome<i64> {
         match self {
-            Self::Int(number) => Ok(number.known("as an index, a size or the end of a loop")? as i64),
-            _ => fail!("expected an int, but this is a {}", self.kind()),
+            Self::Int(number) => {
+                Ok(number.known("as an index, a size, the end of a loop or in a division of ints")? as i64)
+            }
+            _ => fail!("expected an int, but this is {}", self.kind()),
         }
     }
 
@@ -274,7 +284,7 @@ impl Value {
     pub fn order(&self) -> Outcome<usize> {
         match self.grid()? {
             [rows, columns] if rows == columns && self.element() == Element::Matrix => Ok(rows),
-            _ => fail!("expected a square matrix, but this is a {}", self.describe()),
+            _ => fail!("expected a square matrix, but this is {}", self.describe()),
         }
     }
 

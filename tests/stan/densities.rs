@@ -35,10 +35,24 @@ fn operators_are_stans() {
         ("[[1, 2, 3], [4, 5, 6]][{2, 1}, 2:][1, 2]", 6.0),
         ("append_col([1, 2]', [[3, 4], [5, 6]])[2, 2]", 5.0),
         ("dims(rep_array([1, 2, 3]', 2))[2]", 3.0),
+        ("atan2(1, -1) / pi() + choose(5, 2) + fmax(not_a_number(), 1)", 11.75),
+        ("csr_extract_u([[0, 2], [3, 4]])[3] + csr_extract_v([[0, 2], [3, 4]])[1] + csr_extract_w([[0, 5]])[1]", 11.0),
         ("tail({1, 2, 3}, 2)[1] + sd({1, 3, 5})", 4.0),
     ] {
         assert_target("", &format!("target += ({expression}) * x[1];"), |x| known * x[0]);
     }
+}
+
+#[test]
+fn loops_read_their_ends_and_containers_at_each_round() {
+    for (statements, known) in [
+        ("int n = 1; for (i in 1:n) { if (n < 5) n += 1; s += 1; }", 5.0),
+        ("vector[3] v = ones_vector(3); for (e in v) { v[3] = 100; s += e; }", 102.0),
+        ("for (e in [[1, 2], [3, 4]]) s = 10 * s + e;", 1234.0),
+    ] {
+        assert_target("", &format!("real s = 0; {statements} target += s * x[1];"), |x| known * x[0]);
+    }
+    assert_target("", "{ {2, 3} ~ poisson_log(x[1]); }", |x| 5.0 * x[0] - 2.0 * x[0].exp());
 }
 
 #[test]
@@ -60,6 +74,17 @@ fn a_loop_and_its_vectorised_form_agree() {
         }";
         assert_target(part, &format!("vector[4] y = {y:?}'; array[4] int g = {{1, 2, 2, 1}}; {statements}"), known);
     }
+}
+
+#[test]
+fn a_short_loop_within_a_long_one_may_be_ragged() {
+    let of_row = |x: &[f64], n: usize| (0..=n % 3).map(|k| (x[k] * (n as f64).sin()).exp()).sum::<f64>().ln();
+    let statements = "for (n in 1:500) {
+        vector[n % 3 + 1] parts;
+        for (k in 1:size(parts)) parts[k] = x[k] * sin(n);
+        target += log_sum_exp(parts);
+    }";
+    assert_target("", statements, |x| (1..=500).map(|n| of_row(x, n)).sum());
 }
 
 #[test]

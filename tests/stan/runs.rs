@@ -1,6 +1,7 @@
 //! Draws: the measure of each constrained type, the columns, and generated quantities.
 
 use priorwise::diagnostics::mcse_mean;
+use priorwise::distributions::Poisson;
 use priorwise::{Fit, Result, Sampling};
 
 use crate::model;
@@ -92,8 +93,31 @@ fn generated_quantities_are_independent_and_fail_together() -> Result<()> {
         }
         let fit =
             Sampling::new(&model(&format!("{program} real<lower=0> up = m; }}"), "{}")?).seed(1).draws(100).run()?;
+        assert!(fit.to_string().contains("One cause is in the program, line 7"), "{fit}");
         let (m, walk) = (fit.values("m")?, fit.values("walk")?);
         assert!(m.iter().any(|&m| m < 0.0) && m.iter().zip(walk).all(|(&m, walk)| walk.is_nan() == (m < 0.0)));
+    }
+    Ok(())
+}
+
+/// At huge rates the mass and the CDF cancel, and their rounding is a plateau far above the true peak.
+#[test]
+fn rounding_makes_no_mode() -> Result<()> {
+    let counts = [2, 1, 3, 0, 2, 4, 1, 2, 3, 1];
+    let weight = |mu: f64| {
+        let truncated = Poisson::new(mu.exp()).unwrap().truncated(0.0, 4.0).unwrap();
+        (counts.iter().map(|&y| truncated.log_density(y.into())).sum::<f64>() - 0.5 * mu * mu).exp()
+    };
+    let moment =
+        |power: i32| (-300..300).map(|it| f64::from(it) / 100.0).map(|mu| mu.powi(power) * weight(mu)).sum::<f64>();
+    for statement in
+        ["n ~ poisson(exp(mu)) T[, 4];", "target += poisson_lpmf(n | exp(mu)) - poisson_lcdf(4 | exp(mu));"]
+    {
+        let program = "data { array[10] int y; } parameters { real mu; } model { mu ~ std_normal(); for (n in y)";
+        let model = model(&format!("{program} {statement} }}"), &format!(r#"{{"y": {counts:?}}}"#))?;
+        for seed in 1..=8 {
+            assert_mean(&Sampling::new(&model).seed(seed).run()?, "mu", moment(1) / moment(0));
+        }
     }
     Ok(())
 }

@@ -17,6 +17,8 @@ const NOISE: f64 = 1e-13;
 const TRIALS: u64 = 24;
 /// A difference is a fault if it is this many times the largest that those errors make.
 const MARGIN: f64 = 1e3;
+/// An error of a log density that can make a peak of its own.
+const LOST: f64 = 10.0;
 
 /// An element that the compiled program gets wrong.
 #[derive(Debug)]
@@ -76,6 +78,12 @@ impl Graph {
             }
         }
         suspects.first().map_or(Ok(()), |&at| Err(Mismatch { found: found[at], expected: expected[at] }))
+    }
+
+    /// False if roundings change this log density by many units.
+    pub(crate) fn has_digits(&self, log_density: Id, input: &[f64]) -> bool {
+        let [plain, noisy] = [None, Some(1)].map(|trial| self.interpret_with(&[log_density], input, trial)[0]);
+        !(LOST..f64::INFINITY).contains(&((plain - noisy).abs() * f64::EPSILON / NOISE))
     }
 
     /// For each element, whether it follows from an [erratic](super::Primitive::is_erratic) primitive.

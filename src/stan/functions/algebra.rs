@@ -23,7 +23,7 @@ pub(super) fn product(tape: &mut Tape, a: &Value, b: &Value) -> Outcome<Value> {
         _ => return Err(Fault::signature()),
     };
     if inner != other {
-        fail!("a {} cannot multiply a {}", a.describe(), b.describe());
+        fail!("{} cannot multiply {}", a.describe(), b.describe());
     }
     let (len, is_written_out) = (count(extents)?, tape.is_repeated || a.is_data() && b.is_data());
     if inner > 0 && !(is_written_out && len * inner < LEAST_WHOLE) {
@@ -73,7 +73,7 @@ pub(in crate::stan) fn cholesky(tape: &mut Tape, x: &Value) -> Outcome<Value> {
 
 fn solve(tape: &mut Tape, factor: &Value, right: &Value, function: fn(&[Expr]) -> Expr) -> Outcome<Value> {
     if factor.order()? != right.grid()?[0] {
-        fail!("a {} cannot divide a {}", factor.describe(), right.describe());
+        fail!("{} cannot divide {}", factor.describe(), right.describe());
     }
     like_last(tape, &[factor.clone(), right.clone()], function)
 }
@@ -100,7 +100,7 @@ fn identity(tape: &mut Tape, like: &Value) -> Outcome<Value> {
 fn scaled(tape: &mut Tape, x: &Value, factors: &Value, axis: usize) -> Outcome<Value> {
     let (grid @ [rows, columns], factors) = (x.grid()?, factors.sequence()?);
     if factors.len() != grid[axis] {
-        fail!("{} factors cannot scale a {}", factors.len(), x.describe());
+        fail!("{} factors cannot scale {}", factors.len(), x.describe());
     }
     Value::matrix(rows, columns, |row, column| {
         tape.multiply(factors[[row, column][axis]], x.cells()[row + rows * column])
@@ -141,6 +141,18 @@ fn sparse_product(tape: &mut Tape, arguments: &[Value]) -> Outcome<Value> {
         terms.collect::<Outcome<Vec<_>>>().map(|terms| tape.sum(&terms))
     };
     Ok(Value::list(Element::Vector, starts.windows(2).map(row).collect::<Outcome<_>>()?))
+}
+
+/// The column and the value of those in a row that are not 0.
+type Entries = Vec<(usize, f64)>;
+
+/// One part of a matrix in compressed sparse rows.
+fn compressed(x: &[Value], element: Element, part: fn(Vec<Entries>) -> Vec<f64>) -> Outcome<Value> {
+    let [rows, columns] = exactly::<1>(x)?[0].grid()?;
+    let cells = x[0].cells().iter().map(|it| it.known("in this function")).collect::<Outcome<Vec<_>>>()?;
+    let of_row =
+        |row: usize| (0..columns).map(|at| (at + 1, cells[row + rows * at])).filter(|it| it.1 != 0.0).collect();
+    Ok(Value::list(element, part((0..rows).map(of_row).collect()).into_iter().map(Number::from).collect()))
 }
 
 pub(super) fn named(name: &str) -> Option<Function> {
@@ -206,12 +218,28 @@ pub(super) fn named(name: &str) -> Option<Function> {
         "add_diag" => |tape, x| {
             let ([x, addend], [rows, columns]) = (exactly(x)?, exactly::<2>(x)?[0].grid()?);
             if !addend.is_scalar() && addend.sequence()?.len() != rows.min(columns) {
-                fail!("a {} is not the diagonal of a {}", addend.describe(), x.describe());
+                fail!("{} is not the diagonal of {}", addend.describe(), x.describe());
             }
             Value::matrix(rows, columns, |row, column| match x.cells()[row + rows * column] {
                 cell if row == column => tape.add(cell, addend.spread(row)),
                 cell => cell,
             })
+        },
+        "csr_extract_w" => |_, x| compressed(x, Element::Vector, |rows| rows.concat().iter().map(|it| it.1).collect()),
+        "csr_extract_v" => {
+            |_, x| compressed(x, Element::Int, |rows| rows.concat().iter().map(|it| it.0 as f64).collect())
+        }
+        "csr_extract_u" => |_, x| {
+            compressed(x, Element::Int, |rows| {
+                rows.iter().fold(vec![1.0], |mut starts, row| {
+                    starts.push(starts[starts.len() - 1] + row.len() as f64);
+                    starts
+                })
+            })
+        },
+        "chol2inv" => |tape, x| {
+            let (factor, right) = (lower_triangle(&exactly::<1>(x)?[0])?, identity(tape, &x[0])?);
+            solve(tape, &factor, &right, |x| x[0].solve_lower_transposed(x[0].solve_lower(x[1])))
         },
         "csr_matrix_times_vector" => sparse_product,
         "gp_exp_quad_cov" => |tape, x| kernel(tape, x, Covariance::squared_exponential),

@@ -38,7 +38,7 @@ fn common(parts: &[Value], skipped_axes: usize) -> Outcome<Element> {
     let first = parts.first().ok_or_else(Fault::signature)?;
     let form = |it: &Value| (it.element().promoted(), it.extents().get(skipped_axes..).map(<[usize]>::to_vec));
     match parts.iter().find(|it| form(it) != form(first)) {
-        Some(other) => fail!("a {} does not match a {}", first.describe(), other.describe()),
+        Some(other) => fail!("{} does not match {}", first.describe(), other.describe()),
         None if parts.iter().all(|it| it.element() == Int) => Ok(Int),
         None => Ok(first.element().promoted()),
     }
@@ -66,7 +66,7 @@ fn append_row(a: &Value, b: &Value) -> Outcome<Value> {
     }
     match (a.grid()?, b.grid()?) {
         ([above, columns], [below, other]) if columns == other => joined(Matrix, &[columns], [(a, above), (b, below)]),
-        _ => fail!("a {} does not match a {}", a.describe(), b.describe()),
+        _ => fail!("{} does not match {}", a.describe(), b.describe()),
     }
 }
 
@@ -87,7 +87,7 @@ fn to_matrix(arguments: &[Value]) -> Outcome<Value> {
         _ => return Err(Fault::signature()),
     };
     if count(&[rows, columns])? != x.len() {
-        fail!("a {} cannot fill {rows} x {columns}", x.describe());
+        fail!("{} cannot fill {rows} x {columns}", x.describe());
     }
     Value::matrix(rows, columns, |row, column| {
         x.cells()[if by_column != 0 { row + rows * column } else { row * columns + column }]
@@ -111,7 +111,8 @@ fn as_list(element: Element, x: &Value) -> Outcome<Value> {
 
 fn spaced(element: Element, arguments: &[Value]) -> Outcome<Value> {
     let [len, low, high] = exactly(arguments)?;
-    let (len, low, high) = (len.size()?, low.number()?.known("here")?, high.number()?.known("here")?);
+    let (len, low, high) =
+        (len.size()?, low.number()?.known("in this function")?, high.number()?.known("in this function")?);
     let cell = |at: usize| if at + 1 == len { high } else { low + at as f64 * ((high - low) / (len - 1) as f64) };
     Value::from_fn(element, &[len], |at| cell(at).into())
 }

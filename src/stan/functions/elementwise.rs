@@ -106,6 +106,7 @@ pub(super) fn formula(name: &str) -> Option<&'static Formula> {
         "fmin" => const { formula!(|a, b| ignoring_nan(a, b, a.min(b))) },
         "fmax" => const { formula!(|a, b| ignoring_nan(a, b, a.max(b))) },
         "fdim" => const { formula!(|a, b| (a - b).max(0.0)) },
+        "atan2" => const { formula!(|y, x| (y / x).atan() + x.less(0.0) * y.less(0.0).select(-PI, PI)) },
         "hypot" => const { formula!(|a, b| (a.square() + b.square()).sqrt()) },
         "lbeta" => const { formula!(|a, b| a.ln_beta(b)) },
         "lchoose" => const { formula!(|a, b| a.ln_choose(b)) },
@@ -129,7 +130,7 @@ pub(in crate::stan) fn zip(arguments: &[Value], mut each: impl FnMut(&[Number]) 
     let differs =
         |it: &&Value| (it.extents(), it.element().promoted()) != (first.extents(), first.element().promoted());
     if let Some(other) = arguments.iter().filter(|it| !it.is_scalar()).find(differs) {
-        fail!("a {} does not match a {}", first.describe(), other.describe());
+        fail!("{} does not match {}", first.describe(), other.describe());
     }
     Ok(first.with_cells((0..first.len()).map(cell).collect()))
 }
@@ -202,7 +203,9 @@ pub(super) fn operator(name: &str) -> Option<Function> {
 /// A function that has no gradient.
 fn of_data(arguments: &[Value], function: impl Fn(f64) -> f64) -> Outcome<Value> {
     let [x] = exactly(arguments)?;
-    Ok(x.with_cells(x.cells().iter().map(|it| Ok(function(it.known("here")?).into())).collect::<Outcome<_>>()?))
+    Ok(x.with_cells(
+        x.cells().iter().map(|it| Ok(function(it.known("in this function")?).into())).collect::<Outcome<_>>()?,
+    ))
 }
 
 fn constant(arguments: &[Value], value: f64) -> Outcome<Value> {
@@ -245,9 +248,11 @@ pub(super) fn named(name: &str) -> Option<Function> {
         "inv_Phi" => {
             |_, x| Normal::new(0.0, 1.0).map_err(Fault::rejection).and_then(|it| of_data(x, |p| it.quantile(p)))
         }
-        "fmod" => {
-            |_, x| exactly(x).and_then(|[_, b]| b.number()?.known("here")).and_then(|b| of_data(&x[..1], |a| a % b))
-        }
+        "fmod" => |_, x| {
+            exactly(x)
+                .and_then(|[_, b]| b.number()?.known("in this function"))
+                .and_then(|b| of_data(&x[..1], |a| a % b))
+        },
         _ => return None,
     })
 }

@@ -23,15 +23,16 @@ pub(in crate::stan) enum Part {
 /// A family of the library's.
 pub(in crate::stan) struct Law {
     parameters: &'static [(&'static str, Domain)],
+    is_discrete: bool,
     pub distribution: fn(&[Expr]) -> Distribution,
     /// From the value and then the parameters.
     numeric: fn(Part, &[f64], Option<&mut Stream>) -> Result<f64>,
 }
 
 impl Law {
-    /// The parameters follow one number that is not read.
+    /// The parameters follow one number that is not read. An int has 32 bits.
     pub fn draw(&self, arguments: &[f64], rng: &mut Stream) -> Option<f64> {
-        (self.numeric)(Part::Draw, arguments, Some(rng)).ok()
+        (self.numeric)(Part::Draw, arguments, Some(rng)).ok().filter(|&it| !self.is_discrete || it <= i32::MAX.into())
     }
 
     /// From the value and then the parameters.
@@ -77,13 +78,14 @@ pub(in crate::stan) struct Family {
 macro_rules! single {
     ($name:literal, $law:ident, $family:ident[$($at:literal)+] $(, $conversion:expr)?) => {{
         const N: usize = [$($at),+].len();
+        let is_discrete = <formulas::$family as distributions::Family<N>>::IS_DISCRETE;
         let law = Law {
+            is_discrete,
             parameters: &<formulas::$family as distributions::Family<N>>::PARAMETERS,
             distribution: |x| model::$law::new($(x[$at]),+),
             numeric: numeric::<formulas::$family, N>,
         };
         let conversions: &[Conversion] = &[$($conversion)?];
-        let is_discrete = <formulas::$family as distributions::Family<N>>::IS_DISCRETE;
         Family { name: $name, is_discrete, form: Form::Single(law, conversions.first().copied()) }
     }};
 }

@@ -74,6 +74,8 @@ pub(super) fn gives_real(name: &str, builtin: Builtin, mut are_real: impl Iterat
         | "is_nan"
         | "is_inf"
         | "choose"
+        | "csr_extract_v"
+        | "csr_extract_u"
         | "linspaced_int_array"
         | "one_hot_int_array"
         | "to_int"

@@ -50,7 +50,7 @@ fn vectors<const N: usize>(arguments: [&Value; N]) -> Outcome<Vec<[Vec<Number>; 
         it.extents().last() == arguments[0].extents().last() && (it.kind().rank == 0 || it.extents()[0] == count)
     };
     if !arguments.iter().all(fits) {
-        fail!("a {} does not match a {}", arguments[0].describe(), arguments[N - 1].describe());
+        fail!("{} does not match {}", arguments[0].describe(), arguments[N - 1].describe());
     }
     let each = arguments.map(|it| Vec::from_iter(it.elements()));
     Ok((0..count).map(|at| each.each_ref().map(|own| own[at % own.len()].clone())).collect())
@@ -175,7 +175,7 @@ fn elliptical(
 ) -> Outcome<Value> {
     let (pairs, order) = (vectors([y, mean])?, factor.order()?);
     if y.extents().last() != Some(&order) {
-        fail!("a {} does not match a {}", y.describe(), factor.describe());
+        fail!("{} does not match {}", y.describe(), factor.describe());
     }
     let gaps =
         Value::matrix(pairs.len(), order, |row, column| tape.subtract(pairs[row][0][column], pairs[row][1][column]))?;

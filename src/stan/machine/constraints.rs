@@ -64,7 +64,7 @@ impl Machine<'_> {
     pub fn bounds_for(&mut self, declaration: &Declaration, extents: &[usize]) -> Outcome<[Option<Value>; 2]> {
         let bounds = self.bounds(&declaration.bounds)?;
         match bounds.iter().flatten().find(|it| !it.is_scalar() && it.extents() != extents) {
-            Some(bound) => fail!("a {} cannot bound `{}`", bound.describe(), declaration.name),
+            Some(bound) => fail!("{} cannot bound `{}`", bound.describe(), declaration.name),
             None => Ok(bounds),
         }
     }

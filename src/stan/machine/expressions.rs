@@ -14,7 +14,7 @@ use crate::stan::value::{Element, Number, Value};
 const MOST_CHOICES: usize = 64;
 
 fn no_signature(name: &str, arguments: &[Value]) -> String {
-    let kinds = Vec::from_iter(arguments.iter().map(|it| it.kind().to_string()));
+    let kinds = Vec::from_iter(arguments.iter().map(|it| format!("{:#}", it.kind())));
     format!("`{name}` does not take ({}), or that form is not supported", kinds.join(", "))
 }
 
@@ -73,6 +73,19 @@ impl Machine<'_> {
                     .map_err(|fault| fault.or_worded(|| no_signature(name, &arguments)))
             }
             Form::Index(whole, indices) => self.indexed(expression.site, whole, indices),
+            Form::Proportional(density) => {
+                let value = self.evaluate(density)?;
+                match value.spread(0).node() {
+                    _ if !self.drops_constants => {}
+                    Some(node) => self.tape.proportional.push((node, expression.site)),
+                    None => return Ok(Value::real(0.0)),
+                }
+                Ok(value)
+            }
+            Form::Normalised(call) => {
+                let drops_constants = take(&mut self.drops_constants);
+                self.evaluate(call).inspect(|_| self.drops_constants = drops_constants)
+            }
             Form::Choice(parts) => self.choice(expression, parts),
             Form::Constant(_) | Form::Variable(_) => self.evaluate(expression),
         }
@@ -154,7 +167,7 @@ impl Machine<'_> {
         let value = self.evaluate(expression)?;
         value
             .number()
-            .map_err(|_| Fault::new(format!("a condition must be an int, not a {}", value.kind())).at(expression.site))
+            .map_err(|_| Fault::new(format!("a condition must be an int, not {}", value.kind())).at(expression.site))
     }
 
     /// The paths on which a condition holds, and on which it does not.
@@ -183,11 +196,7 @@ impl Machine<'_> {
 
     fn merged(&mut self, condition: Number, then: &Value, otherwise: &Value) -> Outcome<Value> {
         if (then.element().promoted(), then.extents()) != (otherwise.element().promoted(), otherwise.extents()) {
-            fail!(
-                "a choice by parameters between a {} and a {} is not supported",
-                then.describe(),
-                otherwise.describe()
-            );
+            fail!("a choice by parameters between {} and {} is not supported", then.describe(), otherwise.describe());
         }
         let element = if then.element() == Element::Int { otherwise.element() } else { then.element() };
         Value::from_fn(element, then.extents(), |at| {
@@ -229,7 +238,7 @@ impl Machine<'_> {
             (None, None) => Ok(None),
             (Some(kind), Some(value)) if kind.accepts(value.kind()) => Ok(Some(value.of_element(kind.element))),
             (_, value) => {
-                let given = value.map_or("nothing".into(), |it| format!("a {}", it.kind()));
+                let given = value.map_or("nothing".into(), |it| it.kind().to_string());
                 fail!("`{}` returns {given}, which is not its declared type", overloads.name)
             }
         }

@@ -13,6 +13,7 @@ use super::value::{Number, Value};
 
 /// Statements and rounds of loops, in one pass over the blocks.
 const MOST_STEPS: usize = 1 << 28;
+const MOST_ROUNDS: usize = 1 << 24;
 /// Of statements and expressions within one another, through calls too.
 const DEEPEST: usize = 400;
 
@@ -20,6 +21,10 @@ pub(super) struct Machine<'a> {
     tree: &'a Tree,
     pub tape: Tape,
     pub stack: Vec<Value>,
+    /// Whether Stan would drop the constants of `~` and `_lupdf` here.
+    pub drops_constants: bool,
+    /// Of one `while` loop.
+    pub most_rounds: usize,
     /// Where the variables of the function in hand start.
     base: usize,
     /// The variables under this place are older than the branch in hand, whose condition depends on parameters.
@@ -46,6 +51,8 @@ impl<'a> Machine<'a> {
             tree,
             tape: Tape::default(),
             stack,
+            drops_constants: false,
+            most_rounds: MOST_ROUNDS,
             base: 0,
             guarded_below: 0,
             returns: Vec::new(),

@@ -8,13 +8,14 @@ use std::mem::replace;
 use super::expressions::Picked;
 use super::{Flow, Machine};
 use crate::stan::selection::Pick;
-use crate::stan::source::{Fault, Outcome, Site, fail};
-use crate::stan::syntax::{Action, Declaration, Expression, Index, Printed, Sink, Statement};
+use crate::stan::source::{Outcome, Site, fail};
+use crate::stan::syntax::{Action, Declaration, Expression, Form, Index, Printed, Sink, Statement};
+use crate::stan::tape::LONG;
 use crate::stan::value::{Element, Number, Type, Value, describe};
 
 fn check_fit(kind: Type, extents: &[usize], value: &Value) -> Outcome<()> {
     if !kind.accepts(value.kind()) || extents != value.extents() {
-        fail!("a {} cannot be assigned to a {}", value.describe(), describe(kind, extents));
+        fail!("{} cannot be assigned to {}", value.describe(), describe(kind, extents));
     }
     Ok(())
 }
@@ -51,7 +52,10 @@ impl Machine<'_> {
             Action::Break => return Ok(Flow::Break),
             Action::Continue => return Ok(Flow::Continue),
             Action::Return(value) => return value.as_ref().map(|it| self.evaluate(it)).transpose().map(Flow::Return),
-            Action::Reject(parts) => self.reject(site, parts)?,
+            Action::Reject { is_fatal: true, .. } if self.tape.path.is_some() => {
+                fail!("`fatal_error` is not supported where the condition depends on parameters")
+            }
+            Action::Reject { parts, .. } => self.reject(site, parts)?,
         }
         Ok(Flow::Next)
     }
@@ -194,18 +198,30 @@ impl Machine<'_> {
         })
     }
 
+    /// As in Stan, each round reads the end or the container anew, and a matrix goes by rows.
     fn each_of(&mut self, first: &Expression, last: Option<&Expression>, body: &Statement) -> Outcome<Option<Flow>> {
-        let (first, is_range) = (self.evaluate(first)?, last.is_some());
-        let range = match last {
-            Some(last) => first.whole()?..=self.evaluate(last)?.whole()?,
-            None if first.is_scalar() => fail!("a loop cannot go over a {}", first.kind()),
-            None => 1..=(if first.kind().rank > 0 { first.extents()[0] } else { first.len() }) as i64,
-        };
-        for at in range {
-            self.stack.push(match first.kind().rank {
-                _ if is_range => Value::int(at as i32),
-                0 => Value::Real(first.cells()[at as usize - 1]),
-                _ => first.picked([Pick::One(at)])?,
+        let mut whole = self.evaluate(first)?;
+        let start = if last.is_some() { whole.whole()? } else { 1 };
+        for at in start.. {
+            if let (None, Form::Variable(_)) = (last, &first.form) {
+                whole = self.evaluate(first)?;
+            }
+            let end = match (last, whole.kind().rank) {
+                (Some(last), _) => self.evaluate(last)?.whole()?,
+                _ if whole.is_scalar() => fail!("a loop cannot go over {}", whole.kind()),
+                (_, 0) => whole.len() as i64,
+                _ => whole.extents()[0] as i64,
+            };
+            if at > end {
+                break;
+            }
+            self.tape.round += usize::from(end - start + 1 >= LONG as i64);
+            self.stack.push(match (whole.kind().rank, whole.extents()) {
+                _ if last.is_some() => Value::int(at as i32),
+                (0, &[_, columns]) => {
+                    whole.picked([(at - 1) / columns as i64, (at - 1) % columns as i64].map(|it| Pick::One(it + 1)))?
+                }
+                _ => whole.picked([Pick::One(at)])?,
             });
             let end = self.round(body)?;
             self.stack.pop();
@@ -217,12 +233,15 @@ impl Machine<'_> {
     }
 
     fn as_long_as(&mut self, condition: &Expression, body: &Statement) -> Outcome<Option<Flow>> {
-        let at = |fault: Fault| fault.at(condition.site);
-        while self.condition(condition)?.known("as the condition of `while`").map_err(at)? != 0.0 {
-            if let end @ Some(_) = self.round(body)? {
+        for _ in 0..self.most_rounds {
+            if self.condition(condition)?.known("as the condition of `while`").map_err(|it| it.at(condition.site))?
+                == 0.0
+            {
+                return Ok(None);
+            } else if let end @ Some(_) = self.round(body)? {
                 return Ok(end);
             }
         }
-        Ok(None)
+        fail!("this loop makes over {} rounds, and may be endless", self.most_rounds)
     }
 }

@@ -31,6 +31,7 @@ fn made(site: Site, form: Form, is_real: bool) -> Outcome<Expression> {
     let height = 1 + match &form {
         Form::Constant(_) | Form::Variable(_) => 0,
         Form::Builtin(.., parts) | Form::Call(_, parts) | Form::Higher(.., parts) => tallest(&mut parts.iter()),
+        Form::Proportional(inner) | Form::Normalised(inner) => inner.height,
         Form::Choice(parts) => tallest(&mut parts.iter()),
         Form::Index(whole, indices) => {
             let heights = indices.iter().flatten().map(|index| match index {
@@ -95,10 +96,11 @@ impl Parser<'_> {
 
     /// A user's function takes the place of any built-in one for the arguments that it fits.
     pub(super) fn call(&self, name: &str, site: Site, arguments: Vec<Expression>) -> Outcome<Expression> {
-        let name = &normalised(name);
-        match self.functions.get(&**name) {
-            Some(&(place, is_real)) => made(site, Form::Call(place, arguments), is_real),
-            None => self.operation(name, site, arguments),
+        let defined = normalised(name);
+        match self.functions.get(&*defined) {
+            Some(&(place, is_real)) => as_written(name, made(site, Form::Call(place, arguments), is_real)?),
+            None if defined == name => self.operation(name, site, arguments),
+            None => made(site, Form::Proportional(Box::new(self.operation(&defined, site, arguments)?)), true),
         }
     }
 
@@ -184,9 +186,12 @@ impl Parser<'_> {
             let Some(&(place, _)) = self.functions.get(&*normalised(self.peek())) else {
                 return self.expected("the name of one of the program's functions");
             };
-            self.take();
+            let function = self.take();
             self.expect(",")?;
-            return made(site, Form::Higher(name.into(), place, self.list(")", Self::expression)?), true);
+            return as_written(
+                function,
+                made(site, Form::Higher(name.into(), place, self.list(")", Self::expression)?), true)?,
+            );
         }
         if !self.functions.contains_key(&*normalised(name)) {
             self.call(name, site, Vec::new())?;
@@ -201,7 +206,16 @@ impl Parser<'_> {
     }
 }
 
-/// Densities keep their constants, which changes the target only by a constant.
+/// A call of the user's function by this name.
+fn as_written(name: &str, call: Expression) -> Outcome<Expression> {
+    if name.ends_with("_lpdf") || name.ends_with("_lpmf") {
+        made(call.site, Form::Normalised(Box::new(call)), true)
+    } else {
+        Ok(call)
+    }
+}
+
+/// The name by which a density is defined.
 fn normalised(name: &str) -> String {
     match name.rsplit_once('_') {
         Some((stem, "lupdf")) => format!("{stem}_lpdf"),

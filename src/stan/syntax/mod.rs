@@ -96,7 +96,10 @@ pub(super) enum Action {
     Break,
     Continue,
     Return(Option<Expression>),
-    Reject(Vec<Printed>),
+    Reject {
+        parts: Vec<Printed>,
+        is_fatal: bool,
+    },
 }
 
 /// What a term is added to.
@@ -133,6 +136,10 @@ pub(super) enum Form {
     /// A built-in function whose first argument is the user's function at this place.
     Higher(Box<str>, usize, Vec<Expression>),
     Index(Box<Expression>, Vec<Vec<Index>>),
+    /// A built-in density that may drop its constants.
+    Proportional(Box<Expression>),
+    /// A call within which none does.
+    Normalised(Box<Expression>),
     /// The condition, and the values if it holds and if not.
     Choice(Box<[Expression; 3]>),
 }

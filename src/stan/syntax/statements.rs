@@ -41,7 +41,7 @@ impl Parser<'_> {
     }
 
     fn action(&mut self) -> Outcome<Action> {
-        if self.eat("{") {
+        if !self.is_at_array() && self.eat("{") {
             Ok(Action::Block(self.statements(false)?))
         } else if self.eat("if") {
             let (condition, then, site) = (self.bracketed()?, self.statement()?, self.site());
@@ -58,6 +58,18 @@ impl Parser<'_> {
             let action = self.simple()?;
             self.expect(";").map(|()| action)
         }
+    }
+
+    /// Whether braces come next that hold an array, to the left of `~`.
+    fn is_at_array(&self) -> bool {
+        let ends = |&count: &usize| matches!(self.ahead(count), (Class::End, _) | (_, ";" | "~"));
+        self.peek() == "{"
+            && (1..).find(ends).is_some_and(|end| [end - 1, end].map(|it| self.ahead(it).1) == ["}", "~"])
+            && (0..)
+                .take_while(|it| !ends(it))
+                .map(|it| i32::from(self.ahead(it).1 == "{") - i32::from(self.ahead(it).1 == "}"))
+                .sum::<i32>()
+                == 0
     }
 
     fn each(&mut self) -> Outcome<Action> {
@@ -96,7 +108,7 @@ impl Parser<'_> {
         } else if self.eat("print") {
             self.printed().map(|_| NOTHING)?
         } else if self.eat("reject") || self.eat("fatal_error") {
-            Action::Reject(self.printed()?)
+            Action::Reject { parts: self.printed()?, is_fatal: word == "fatal_error" }
         } else if second == "+=" && !self.slots.contains_key(word) && (self.eat("target") || self.eat("jacobian")) {
             self.take();
             Action::Add(if word == "target" { Sink::Target } else { Sink::Jacobian }, self.expression()?)
@@ -135,14 +147,15 @@ impl Parser<'_> {
         let (site, name) = (self.site(), self.name()?);
         self.expect("(")?;
         let arguments = [vec![value], self.list(")", Self::expression)?].concat();
-        let suffix = if self.functions.contains_key(&*format!("{name}_lpmf")) { "lpmf" } else { "lpdf" };
+        let suffix = if self.functions.contains_key(&*format!("{name}_lpmf")) { "lupmf" } else { "lupdf" };
         let density = self.call(&format!("{name}_{suffix}"), site, arguments);
         let density = density
             .map_err(|_| Fault::new(format!("the distribution `{name}` is unknown, or not supported")).at(site))?;
         if !self.eat("T") {
             return Ok(Action::Add(Sink::Tilde, density));
         }
-        let Form::Builtin(_, Builtin::Family(family, _), arguments) = density.form.clone() else {
+        let inner = if let Form::Proportional(inner) = &density.form { inner } else { &density };
+        let Form::Builtin(_, Builtin::Family(family, _), arguments) = inner.form.clone() else {
             return Err(
                 Fault::new(format!("`{name}` cannot be truncated here; subtract its log CDF from the target")).at(site)
             );

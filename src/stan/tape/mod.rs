@@ -13,6 +13,7 @@ use std::hash::{Hash, Hasher};
 use priorwise_samplers::{Shape, Stream};
 
 pub(super) use self::lowering::Lowered;
+pub(super) use self::plan::LONG;
 use super::functions::{Formula, Law, Part};
 use super::source::{Fault, Outcome, Site, fail};
 use super::value::{Number, Value, data};
@@ -92,12 +93,16 @@ struct Group {
     site: Site,
     /// Its first node.
     first: usize,
+    /// The round of its last node, and that node's lane.
+    last: (usize, u8),
 }
 
 struct Node {
     group: u32,
     /// Where its arguments end.
     end: u32,
+    /// How many nodes its group had already made in the same round.
+    lane: u8,
 }
 
 type Function = Box<dyn Fn(&[Expr]) -> Expr>;
@@ -114,6 +119,8 @@ pub(super) struct Tape {
     pub site: Site,
     /// Whether the operation in hand may be made many times over.
     pub is_repeated: bool,
+    /// It counts the rounds of long loops.
+    pub round: usize,
     /// Not 0 where the statement in hand is reached, if that depends on parameters.
     pub path: Option<Number>,
     /// Present in the blocks that may draw, where nothing depends on parameters.
@@ -129,6 +136,8 @@ pub(super) struct Tape {
     pub failures: Vec<Number>,
     /// The terms of the log density.
     pub terms: Vec<Number>,
+    /// Densities whose constants Stan drops, and this keeps. They must reach the target as plain terms.
+    pub proportional: Vec<(usize, Site)>,
     /// Those already required to be simplices.
     pub simplices: FastMap<Vec<Number>, ()>,
 }
@@ -190,6 +199,10 @@ impl Tape {
         self.arguments_of(node).iter().filter_map(|it| it.node())
     }
 
+    pub fn site_of(&self, number: Number) -> Site {
+        number.node().map_or(self.site, |node| self.groups[self.group(node)].site)
+    }
+
     pub fn may_draw(&self) -> bool {
         self.rng.is_some() || self.seed.is_some()
     }
@@ -199,14 +212,16 @@ impl Tape {
         let fresh = self.groups.len() as u32;
         let group = *self.signatures.entry((self.site, op)).or_insert(fresh);
         if group == fresh {
-            self.groups.push(Group { op, site: self.site, first: self.nodes.len() });
+            self.groups.push(Group { op, site: self.site, first: self.nodes.len(), last: (usize::MAX, 0) });
         }
         self.arguments.extend(arguments);
         self.push(group)
     }
 
     fn push(&mut self, group: u32) -> Number {
-        self.nodes.push(Node { group, end: self.arguments.len() as u32 });
+        let last = &mut self.groups[group as usize].last;
+        *last = (self.round, if last.0 == self.round { last.1.saturating_add(1) } else { 0 });
+        self.nodes.push(Node { group, end: self.arguments.len() as u32, lane: last.1 });
         Number::traced(self.nodes.len() - 1)
     }
 
@@ -230,7 +245,7 @@ impl Tape {
     /// The first reads what is waiting among the arguments, and the others of a [`Whole`] read the first.
     fn results(&mut self, op: Op, len: usize) -> Vec<Number> {
         let (group, first) = (self.groups.len() as u32, self.nodes.len());
-        self.groups.push(Group { op, site: self.site, first });
+        self.groups.push(Group { op, site: self.site, first, last: (usize::MAX, 0) });
         let result = |at: usize| {
             self.arguments.extend((at > 0 && matches!(op, Op::Whole(_))).then(|| Number::traced(first)));
             self.push(group)

@@ -14,6 +14,8 @@ const MOST_UNITS: usize = 1 << 19;
 pub(super) const FEW_KINDS: usize = 8;
 /// A vector of this length costs about as much as its elements do one at a time.
 const WIDE: usize = 12;
+/// The rounds of a long loop, and the most of a short one.
+pub(in crate::stan) const LONG: usize = 64;
 
 pub(super) enum Unit {
     /// Nodes of one group, none of which reads another.
@@ -63,7 +65,7 @@ fn components(count: usize, edges: impl Iterator<Item = (usize, usize)>) -> Vec<
 
 impl Tape {
     /// In order, the nodes that these need.
-    fn needed(&self, roots: &[Number]) -> Vec<usize> {
+    pub(super) fn needed(&self, roots: &[Number]) -> Vec<usize> {
         let mut is_needed = vec![false; self.nodes.len()];
         roots.iter().filter_map(|root| root.node()).for_each(|node| is_needed[node] = true);
         for node in (0..self.nodes.len()).rev() {
@@ -95,16 +97,29 @@ impl Tape {
         Ok(plan)
     }
 
-    /// Nodes of one group, parted by the units that they read if those are of few kinds.
-    pub(super) fn by_kind(&self, nodes: Vec<usize>, numbers: &[u32]) -> Vec<Vec<usize>> {
+    /// Nodes of one group, as vectors that need few gathers. A short loop within a long one gives one for each of its
+    /// rounds.
+    pub(super) fn parted(&self, nodes: Vec<usize>, numbers: &[u32]) -> Vec<Vec<usize>> {
+        if matches!(self.op(nodes[0]), Op::Given(_) | Op::Whole(_)) {
+            return vec![nodes];
+        }
+        let lane = |node: usize| usize::from(self.nodes[node].lane);
+        let count = 1 + nodes.iter().map(|&node| lane(node)).max().unwrap_or(0);
+        if count > LONG || nodes.len() < count * LONG {
+            return self.by_kind(nodes, numbers);
+        }
+        let mut lanes = vec![Vec::new(); count];
+        nodes.into_iter().for_each(|node| lanes[lane(node)].push(node));
+        lanes.into_iter().flat_map(|nodes| self.by_kind(nodes, numbers)).collect()
+    }
+
+    /// Parted by the units that they read, if those are of few kinds.
+    fn by_kind(&self, nodes: Vec<usize>, numbers: &[u32]) -> Vec<Vec<usize>> {
         let (mut kinds, mut key) = (Vec::<(Vec<Option<u32>>, Vec<usize>)>::new(), Vec::new());
         for &node in &nodes {
-            let units = self.arguments_of(node).iter().map(|it| it.node().map(|source| numbers[source]));
+            let arguments = if self.op(node) == Op::Sum { &[] } else { self.arguments_of(node) };
             key.clear();
-            match self.op(node) {
-                Op::Given(_) | Op::Whole(_) | Op::Sum => return vec![nodes],
-                _ => key.extend(units),
-            }
+            key.extend(arguments.iter().map(|it| it.node().map(|source| numbers[source])));
             match kinds.iter().position(|kind| kind.0 == key) {
                 Some(kind) => kinds[kind].1.push(node),
                 None if kinds.len() == FEW_KINDS => return vec![nodes],
@@ -172,7 +187,7 @@ impl Plan {
                 self.units.push(Unit::Scan(recursion));
                 continue;
             }
-            for nodes in tape.by_kind(own.iter().map(|it| it.1).collect(), &self.numbers) {
+            for nodes in tape.parted(own.iter().map(|it| it.1).collect(), &self.numbers) {
                 self.number(nodes.iter().copied());
                 self.units.push(Unit::Vector(nodes));
             }

@@ -45,6 +45,18 @@ impl Tape {
         )
     }
 
+    /// A constant that is not simply added changes the posterior, and only Stan knows which ones it drops.
+    fn check_constants(&self, summands: &[Terms]) -> Outcome<()> {
+        let read = summands.iter().flat_map(|terms| &terms.0).flat_map(|&node| self.arguments_of(node));
+        let needed = self.needed(&Vec::from_iter(read.copied()));
+        let Some(&(_, site)) = self.proportional.iter().find(|it| needed.binary_search(&it.0).is_ok()) else {
+            return Ok(());
+        };
+        let cause = "`~`, `_lupdf` and `_lupmf` drop constants that matter here, in a branch on parameters or within a \
+                     function of the density. That is not supported; write `_lpdf` or `_lpmf`, with `target +=`";
+        Err(Fault::new(cause).at(site))
+    }
+
     /// States the target and the conditions, and lowers `others` too. `name` gives each statement one of its own.
     pub fn state(
         &self,
@@ -54,6 +66,7 @@ impl Tape {
         mut name: impl FnMut(Site) -> String,
     ) -> Outcome<Lowered<'_>> {
         let (summands, mut failures) = (self.summands(), BTreeMap::<u32, Vec<usize>>::new());
+        self.check_constants(&summands)?;
         for node in self.failures.iter().filter_map(|failure| failure.node()) {
             failures.entry(self.nodes[node].group).or_default().push(node);
         }
@@ -72,7 +85,7 @@ impl Tape {
         };
         for terms @ (nodes, weights) in &summands {
             if let Some(law) = law(terms) {
-                for nodes in self.by_kind(nodes.clone(), &lowered.numbers) {
+                for nodes in self.parted(nodes.clone(), &lowered.numbers) {
                     let columns = lowered.columns(&nodes);
                     let value = columns[0].broadcast(nodes.len());
                     state(nodes[0], &|name| builder.add_density(name, (law.distribution)(&columns[1..]), value))?;
@@ -91,7 +104,7 @@ impl Tape {
                 state(nodes[0], &|name| builder.add_to_target(name, Expr::concat(parts)))?;
             }
         }
-        for nodes in failures.into_values().flat_map(|nodes| self.by_kind(nodes, &lowered.numbers)) {
+        for nodes in failures.into_values().flat_map(|nodes| self.parted(nodes, &lowered.numbers)) {
             let sides = lowered.columns(&nodes);
             state(nodes[0], &|name| builder.require(name, [sides[1], sides[0]]))?;
         }

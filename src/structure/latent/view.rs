@@ -258,6 +258,13 @@ impl Evaluator for View<'_> {
         false
     }
 
+    fn has_digits(&mut self, position: &[f64]) -> bool {
+        let analysis = &self.chart.analysis;
+        let mut standard = vec![0.0; analysis.space.dimension()];
+        self.leave(position, None, &mut standard);
+        analysis.source.graph.has_digits(analysis.total, &standard)
+    }
+
     fn is_rough(&self) -> bool {
         self.factor.pivot_rounding() > ROUGH
     }

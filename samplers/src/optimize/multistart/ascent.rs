@@ -98,7 +98,12 @@ impl<'a, 'model> Whitened<'a, 'model> {
     /// Ascends from `start`. A density of `floor` counts as typical.
     pub fn ascend(&mut self, start: &[f64], basins: &[Basin], floor: f64, most_steps: usize) -> End {
         // A hand-written model may panic far from its posterior.
-        catch_panic(|| Result::<End>::Ok(self.run(start, basins, floor, most_steps))).unwrap_or(End::Lost)
+        match catch_panic(|| Result::<End>::Ok(self.run(start, basins, floor, most_steps))).unwrap_or(End::Lost) {
+            End::Peak(Peak { position, .. }) | End::Rising(position) if !self.evaluator.has_digits(&position) => {
+                End::Lost
+            }
+            end => end,
+        }
     }
 
     fn run(&mut self, start: &[f64], basins: &[Basin], floor: f64, most_steps: usize) -> End {

@@ -11,7 +11,7 @@ use super::climb::climb;
 use super::findings::{Findings, ModeSummary};
 use super::region::Region;
 use super::search::{Outcome, Search, prior_of};
-use super::{Goal, Schedule};
+use super::{Context, Goal, Schedule};
 use crate::chain::{Chain, for_each_chain, in_each_chain};
 use crate::error::{Result, catch_panic};
 use crate::evaluator::Weights;
@@ -153,11 +153,12 @@ fn send_scouts(search: &mut Search<'_, '_>, leads: &[Option<Vec<f64>>], warmup: 
     let saved = for_each_chain(search.chains, |chain| chain.save())?;
     let (tasks, count): (Vec<_>, _) =
         (leads.iter().map(|lead| (lead, Stream::from_rng(&mut search.rng))).collect(), saved.len());
+    let limits = (search.chain_cost as u64, search.context);
     let found = in_each_chain(search.chains, saved.par_iter().enumerate(), |chain, (index, saved)| {
         let invalid = chain.counts().invalid;
         // A scout that fails has found nothing.
         let scout = |(lead, rng): &(&Option<Vec<f64>>, Stream)| {
-            catch_panic(|| scout(chain, lead.as_deref(), rng.clone(), warmup)).ok()
+            catch_panic(|| scout(chain, lead.as_deref(), rng.clone(), warmup, limits)).ok()
         };
         let found: Vec<Region> = tasks.iter().skip(index).step_by(count).filter_map(scout).collect();
         let evaluations = chain.counts().evaluations;
@@ -170,7 +171,14 @@ fn send_scouts(search: &mut Search<'_, '_>, leads: &[Option<Vec<f64>>], warmup: 
     Ok(found.into_iter().flatten().collect())
 }
 
-fn scout(chain: &mut Chain<'_>, lead: Option<&[f64]>, mut rng: Stream, warmup: Warmup) -> Result<Region> {
+/// One that has made `most` evaluations goes no further, and its region is where it stands.
+fn scout(
+    chain: &mut Chain<'_>,
+    lead: Option<&[f64]>,
+    mut rng: Stream,
+    warmup: Warmup,
+    (most, context): (u64, Context<'_>),
+) -> Result<Region> {
     let (sweep, warmup) = (chain.sweep, Warmup { iterations: TRANSITIONS, ..warmup });
     let start = match lead {
         Some(lead) => lead.to_vec(),
@@ -192,10 +200,16 @@ fn scout(chain: &mut Chain<'_>, lead: Option<&[f64]>, mut rng: Stream, warmup: W
     if !sweep.charts().is_empty() && warmup.mechanisms.has(Mechanism::Climb) {
         climb(chain, warmup)?;
     }
-    Schedule::run(std::slice::from_mut(chain), warmup, Goal::Tune)?;
-    let mut region = Region::default();
+    let (mut schedule, mut region, most) =
+        (Schedule::new(warmup, Goal::Tune), Region::default(), most + chain.counts().evaluations);
+    let may_go_on = |chain: &Chain<'_>| chain.counts().evaluations < most && !(context.is_interrupted)();
+    while !schedule.is_finished() && may_go_on(chain) {
+        schedule.advance(std::slice::from_mut(chain), 1, context)?;
+    }
     for _ in 0..TRANSITIONS {
-        chain.step()?;
+        if may_go_on(chain) {
+            chain.step()?;
+        }
         region.add(chain)?;
     }
     Ok(region)

@@ -49,6 +49,8 @@ pub(super) struct Search<'s, 'a> {
     pub regions: &'s [Region],
     pub context: Context<'s>,
     pub may_move: bool,
+    /// The evaluations of one chain of 1,000 draws.
+    pub chain_cost: f64,
     /// A stream separate from the chains', so that a search which finds nothing changes no draw.
     pub rng: Stream,
     /// The sd of each coordinate, or 0 for one that ascents leave alone.
@@ -67,7 +69,8 @@ pub(super) fn search(schedule: &Schedule, chains: &mut [Chain<'_>], context: Con
     }
     let counts: Vec<_> = chains.iter().map(Chain::counts).collect();
     let run = schedule.cost * (chains.len() * (schedule.warmup.iterations + 1000)) as f64;
-    let mut search = Search::new(chains, regions, context, schedule.goal != Goal::Stay);
+    let chain_cost = run / chains.len() as f64;
+    let mut search = Search { chain_cost, ..Search::new(chains, regions, context, schedule.goal != Goal::Stay) };
     let has_integers = search.chains[0].sweep.whole().first_discrete().is_some();
     // Exact conditionals have no modes of their own to find, and the joint density of blocked effects has no peak.
     let is_blocked = !search.chains[0].sweep.charts().is_empty();
@@ -105,7 +108,8 @@ impl<'s, 'a> Search<'s, 'a> {
         let metric = learnt.unwrap_or_else(|| Arc::new(Metric::diagonal(&scales)));
         let mut rng = chains[0].rng().clone();
         rng.long_jump();
-        Self { chains, regions, context, may_move, rng, scales, metric, peaks: Vec::new(), rising: Vec::new() }
+        let (peaks, rising, chain_cost) = Default::default();
+        Self { chains, regions, context, may_move, chain_cost, rng, scales, metric, peaks, rising }
     }
 
     fn evaluations(&self) -> u64 {

@@ -1,13 +1,16 @@
 //! An island: an independent population of particles, which one chain moves in turn.
 
-use super::COLDEST;
 use super::moves::Moves;
+use super::proposals::log_prior_ratio;
 use super::weights::log_mean_exp;
+use super::{COLDEST, Scheme};
+use crate::adapt::SplitT;
 use crate::chain::Chain;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::{Point, Weights};
 use crate::gibbs::Sweep;
 use crate::kernel::Warmup;
+use crate::metropolis::accepts;
 use crate::psis::resample_systematically;
 use crate::random::Stream;
 use crate::space::Block;
@@ -129,6 +132,81 @@ impl Island {
             }
         }
         Ok(())
+    }
+
+    /// As many particles as there are, drawn by their weights after a rise in temperature.
+    pub fn reweighted(&self, rise: f64, rng: &mut Stream) -> impl Iterator<Item = &[f64]> {
+        self.parents(rise, self.log_weights.len(), rng).1.into_iter().map(|parent| self.position(parent))
+    }
+
+    /// The log of the target at `to` over the proposal: at reweighted particles, and at so many proposals.
+    pub fn log_ratios(
+        &mut self,
+        chain: &mut Chain<'_>,
+        proposal: &SplitT,
+        trials: usize,
+        [from, to]: [f64; 2],
+    ) -> [Vec<f64>; 2] {
+        self.scratch.iter_mut().for_each(|it| it.resize(self.dimension, 0.0));
+        let parents = self.parents(to - from, self.log_weights.len(), chain.rng()).1;
+        let held = parents
+            .into_iter()
+            .map(|parent| self.held_ratio(chain, proposal, parent) + to * self.log_likelihoods[parent])
+            .collect();
+        [held, (0..trials).map(|_| self.propose(chain, proposal)).map(|[ratio, term]| ratio + to * term).collect()]
+    }
+
+    fn held_ratio(&mut self, chain: &mut Chain<'_>, proposal: &SplitT, particle: usize) -> f64 {
+        log_prior_ratio(
+            chain,
+            proposal,
+            &self.positions[particle * self.dimension..][..self.dimension],
+            &mut self.scratch[1],
+        )
+    }
+
+    /// Draws into the first scratch. Returns its [`log_prior_ratio`] and its log likelihood.
+    fn propose(&mut self, chain: &mut Chain<'_>, proposal: &SplitT) -> [f64; 2] {
+        let [position, scratch] = &mut self.scratch;
+        proposal.draw(position, chain.rng());
+        let ratio = log_prior_ratio(chain, proposal, position, scratch);
+        let term = if ratio.is_finite() { chain.evaluator.log_density(position, Weights::LIKELIHOOD) } else { ratio };
+        let is_invalid = term.is_nan() || term == f64::INFINITY;
+        (self.counts.evaluations, self.counts.invalid) =
+            (self.counts.evaluations + 1, self.counts.invalid + u64::from(is_invalid));
+        [ratio, if is_invalid { f64::NEG_INFINITY } else { term }]
+    }
+
+    /// Crosses a stage by `count` proposals for each particle, or that many for each step of annealing.
+    pub fn cross_by(
+        &mut self,
+        chain: &mut Chain<'_>,
+        (proposal, count): (&SplitT, usize),
+        passage: Scheme,
+        [from, to]: [f64; 2],
+    ) {
+        let (steps, rise) = match passage {
+            Scheme::Annealed(steps) => (steps.saturating_mul(count), to - from),
+            Scheme::Resampled => {
+                let (log_mean, parents) = self.parents(to - from, self.log_weights.len(), chain.rng());
+                self.positions = parents.iter().flat_map(|&parent| self.position(parent)).copied().collect();
+                self.log_likelihoods = parents.iter().map(|&parent| self.log_likelihoods[parent]).collect();
+                self.log_weights.fill(log_mean);
+                (count, 0.0)
+            }
+        };
+        for particle in 0..self.log_weights.len() {
+            let mut held = [self.held_ratio(chain, proposal, particle), self.log_likelihoods[particle]];
+            for left in (0..if held[1].is_finite() { steps } else { 0 }).rev() {
+                self.log_weights[particle] += rise / steps as f64 * held[1];
+                let (new, temperature) = (self.propose(chain, proposal), to - rise * (left as f64 / steps as f64));
+                if accepts(new[0] - held[0] + temperature * (new[1] - held[1]), chain.rng()) {
+                    self.positions[particle * self.dimension..][..self.dimension].copy_from_slice(&self.scratch[0]);
+                    held = new;
+                }
+            }
+            self.log_likelihoods[particle] = held[1];
+        }
     }
 
     fn position(&self, particle: usize) -> &[f64] {

@@ -7,10 +7,12 @@
 
 mod island;
 mod moves;
+mod proposals;
 mod weights;
 
 use island::Island;
 use moves::Moves;
+use proposals::Proposals;
 use rayon::prelude::*;
 pub use weights::log_mean_exp;
 
@@ -62,6 +64,8 @@ pub struct Tempering {
     pub transitions: Option<usize>,
     /// How a stage is crossed.
     pub passage: Scheme,
+    /// Whether independent proposals take the place of the kernels, at those stages where they do as well.
+    pub may_propose: bool,
 }
 
 /// The particles at temperature 1.
@@ -121,6 +125,18 @@ impl Tempering {
 
     fn cross(&self, all: &mut Population<'_>, sweep: &Sweep<'_>, warmup: Warmup, [from, to]: [f64; 2]) -> Result<()> {
         let Population { chains, islands, slowest, .. } = all;
+        let may_propose = self.may_propose && self.transitions.is_none() && sweep.whole().first_discrete().is_none();
+        let centre = if self.passage == Scheme::Resampled { to } else { from.midpoint(to) };
+        if may_propose
+            && to > COLDEST
+            && let Some(proposals) = Proposals::fit(chains, islands, [from, centre, to])?
+        {
+            let crossed = in_parallel(chains.par_iter_mut().zip(islands).enumerate(), |(index, (chain, island))| {
+                island.cross_by(chain, (proposals.of_island(index), proposals.count), self.passage, [from, to]);
+                Result::Ok(())
+            });
+            return crossed.map(drop);
+        }
         in_parallel(chains.par_iter_mut().zip(&*islands), |(chain, island)| {
             island.send_scout(chain, from, to);
             chain.begin_warmup(warmup)

@@ -14,7 +14,7 @@ use crate::space::{Block, Space};
 use crate::target::Counts;
 
 /// The autocorrelation that the transitions of one stage aim for.
-const TARGET_AUTOCORRELATION: f64 = 0.1;
+pub(super) const TARGET_AUTOCORRELATION: f64 = 0.1;
 /// The least length of a pilot run, in spans. A span is the lag at which the autocorrelation is measured.
 const SCOUTED_SPANS: usize = 8;
 const FEWEST_TRANSITIONS: usize = 2;

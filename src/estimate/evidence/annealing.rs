@@ -63,7 +63,14 @@ impl<'a> Annealing<'a> {
         const METHOD: &str = "annealed importance sampling";
         let (sweep, seed) = (plan_moves(model, self.plan.as_ref(), METHOD)?, seed_or_fresh(self.seed));
         let (particles, passage) = (self.particles.div_ceil(TASKS), Scheme::Annealed(self.steps));
-        let tempering = Tempering { islands: TASKS, particles, retained: RETAINED, transitions: None, passage };
+        let tempering = Tempering {
+            islands: TASKS,
+            particles,
+            retained: RETAINED,
+            transitions: None,
+            passage,
+            may_propose: self.plan.is_none(),
+        };
         let population = tempering.run(&sweep, seed)?;
         let log_weights: Vec<f64> = population.log_weights().flatten().copied().collect();
         Ok(Evidence::of_tempering(METHOD, &log_weights, &population, seed))

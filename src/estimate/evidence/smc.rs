@@ -34,8 +34,14 @@ pub struct Smc<'a> {
 
 impl Default for Smc<'_> {
     fn default() -> Self {
-        let tempering =
-            Tempering { islands: 16, particles: 0, retained: 0.6, transitions: None, passage: Scheme::Resampled };
+        let tempering = Tempering {
+            islands: 16,
+            particles: 0,
+            retained: 0.6,
+            transitions: None,
+            passage: Scheme::Resampled,
+            may_propose: true,
+        };
         Self { tempering, particles: 8000, plan: None, seed: None }
     }
 }
@@ -64,8 +70,9 @@ impl<'a> Smc<'a> {
         Self { tempering: Tempering { transitions: Some(transitions), ..self.tempering }, ..self }
     }
 
-    /// The sampler that moves the particles. By default, continuous parameters get Metropolis up to
-    /// 6 dimensions (2 in a built model) and NUTS above, and integers get Gibbs.
+    /// The sampler that moves the particles. By default they take independent proposals while they are nearly
+    /// Gaussian. Otherwise continuous parameters get Metropolis up to 6 dimensions (2 in a built model) and NUTS above,
+    /// and integers get Gibbs.
     pub fn with(self, sampler: impl Into<Gibbs<'a>>) -> Self {
         Self { plan: Some(sampler.into()), ..self }
     }
@@ -79,7 +86,8 @@ impl<'a> Smc<'a> {
     pub fn fit(&self, model: &dyn LogDensity) -> Result<SmcFit> {
         let (sweep, seed) = (plan_moves(model, self.plan.as_ref(), "SMC")?, seed_or_fresh(self.seed));
         let particles = self.particles.div_ceil(self.tempering.islands.max(1));
-        let mut population = Tempering { particles, ..self.tempering }.run(&sweep, seed)?;
+        let mut population =
+            Tempering { particles, may_propose: self.plan.is_none(), ..self.tempering }.run(&sweep, seed)?;
         let of_islands: Vec<f64> = population.log_weights().map(|equal| equal[0]).collect();
         let evidence = Evidence::of_tempering("SMC", &of_islands, &population, seed);
         let space = sweep.space();

@@ -1,5 +1,7 @@
 //! Score matching (Hyvärinen, 2005), which fits a density without its normalising constant.
 
+use std::f64::consts::GOLDEN_RATIO;
+
 use nalgebra::DMatrix;
 use priorwise_samplers::error::catch_panic;
 use priorwise_samplers::optimize::OptimumStatus;
@@ -18,6 +20,8 @@ const STEP: f64 = 5e-3;
 /// The step shrinks until halving it changes the loss by less than this share.
 const AGREEMENT: f64 = 1e-2;
 const LEAST_STEP: f64 = STEP / 300.0;
+/// In far more rows than this, the searches from random starts use this many. One search on all rows follows.
+const SEARCHED_ROWS: usize = 10_000;
 const METHOD: &str = "score matching";
 
 /// Fits a smooth density that is known only up to a factor, which may depend on the parameters.
@@ -82,13 +86,15 @@ impl ScoreMatching {
         };
         let mut search = Search { seed: Some(seed_or_fresh(self.search.seed)), ..self.search.clone() };
 
+        let sample = some_columns(&points);
+
         // From far away, differences across a narrow sample are all rounding error. So a search with no
         // start first fits the sample stretched about its median, and follows it as it shrinks.
         let farthest = columns.iter().map(|column| column.median.abs() / column.spread).fold(0.0, f64::max);
         let stages = if search.mode.start.is_some() { 0 } else { farthest.log10() as i32 - 1 };
         for stretch in (1..=stages).rev().map(|stage| 10_f64.powi(stage)) {
             let wider: Vec<Column> = columns.iter().map(|column| column.stretched(stretch)).collect();
-            let stretched = points.map_with_location(|index, _, x| {
+            let stretched = sample.as_ref().unwrap_or(&points).map_with_location(|index, _, x| {
                 wider[index].median + (x - wider[index].median) * (wider[index].spread / columns[index].spread)
             });
             let steps: Vec<f64> = wider.iter().map(|column| column.step(STEP)).collect();
@@ -96,10 +102,15 @@ impl ScoreMatching {
             search.mode.start = found.ok().filter(|it| it.status == OptimumStatus::Converged).map(|it| it.values);
         }
 
-        let loss_by = |share: f64, parameters: &[f64]| {
+        let loss_of = |points: &DMatrix<f64>, share: f64, parameters: &[f64]| {
             let steps: Vec<f64> = columns.iter().map(|column| column.step(share)).collect();
-            mean_loss(&points, &steps, parameters) / (share * share)
+            mean_loss(points, &steps, parameters) / (share * share)
         };
+        let found = sample.and_then(|sample| search.minimise(METHOD, space, &|at| loss_of(&sample, STEP, at)).ok());
+        if let Some(found) = found.filter(|it| it.status == OptimumStatus::Converged) {
+            (search.mode.start, search.mode.restarts) = (Some(found.values), 1);
+        }
+        let loss_by = |share: f64, parameters: &[f64]| loss_of(&points, share, parameters);
         let mut share = STEP;
         loop {
             let matched = search.minimise(METHOD, space, &|parameters| loss_by(share, parameters))?;
@@ -139,6 +150,12 @@ impl ScoreMatching {
         }
         Ok(points)
     }
+}
+
+/// If there are many, a sample that is spread evenly, by the golden ratio so as to follow no period.
+fn some_columns(points: &DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let place = |count: usize| ((count as f64 * GOLDEN_RATIO).fract() * points.ncols() as f64) as usize;
+    (points.ncols() > 4 * SEARCHED_ROWS).then(|| points.select_columns(&Vec::from_iter((0..SEARCHED_ROWS).map(place))))
 }
 
 /// Where one coordinate of the data lies.

@@ -11,6 +11,7 @@ pages! {
     readme: "README.md",
     approximations: "docs/approximations.md",
     conjugate: "docs/conjugate.md",
+    cookbook: "docs/cookbook.md",
     diagnostics: "docs/diagnostics.md",
     distributions: "docs/distributions.md",
     dynamic: "docs/dynamic.md",

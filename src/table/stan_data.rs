@@ -157,8 +157,11 @@ fn with_words_quoted(mut text: &str) -> String {
     while let Some(first) = text.chars().next() {
         let word = || ["NaN", "Infinity", "Inf", "-Infinity", "-Inf"].into_iter().find(|word| text.starts_with(word));
         let word = (!is_in_string && matches!(first, 'N' | 'I' | '-')).then(word).flatten();
-        let len =
-            word.map_or_else(|| text.chars().take(1 + usize::from(first == '\\')).map(char::len_utf8).sum(), str::len);
+        let len = match (word, text.bytes().position(|byte| !matches!(byte, b'0'..=b'9' | b' ' | b',' | b'.'))) {
+            (Some(word), _) => word.len(),
+            (None, Some(0)) => text.chars().take(1 + usize::from(first == '\\')).map(char::len_utf8).sum(),
+            (None, plain) => plain.unwrap_or(text.len()),
+        };
         let mark = if word.is_some() { "\"" } else { "" };
         quoted.extend([mark, &text[..len], mark]);
         (text, is_in_string) = (&text[len..], is_in_string != (first == '"'));

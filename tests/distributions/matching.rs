@@ -106,8 +106,8 @@ fn numerical_matching_holds_at_any_scale_and_names_what_it_cannot_identify() -> 
 #[test]
 fn score_matching_a_normal_gives_its_mle() -> Result<()> {
     let space = Space::new().scalar("mean", Support::Real).scalar("sd", Support::Positive);
-    for (mean, sd) in [(1.0, 2.0), (5e4, 1e3), (1e-4, 1e-5)] {
-        let data = sample(Normal::new(mean, sd)?, 200);
+    for (mean, sd, rows) in [(1.0, 2.0, 200), (5e4, 1e3, 200), (1e-4, 1e-5, 200), (1.0, 2.0, 50_000)] {
+        let data = sample(Normal::new(mean, sd)?, rows);
         let matched = ScoreMatching::default()
             .seed(1)
             .fit(&space, &data, |theta, x| -0.5 * ((x[0] - theta[0]) / theta[1]).square())?;

@@ -57,7 +57,9 @@ def compare(binary: Path, program: Path) -> list[float]:
             ours = subprocess.run(command, capture_output=True, text=True, timeout=120)
             if ours.returncode != 0:
                 raise ValueError(f"priorwise: {ours.stderr}")
-            model, bare = peers = peers or [stanli.Model(stan_file=str(it), data=str(data)) for it in (program, file.name)]
+            model, bare = peers = peers or [
+                stanli.Model(stan_file=str(it), data=str(data)) for it in (program, file.name)
+            ]
             points = list(map(json.loads, ours.stdout.splitlines()))
             rows = np.array([[it["value"], it["slope"], *of_peer(model, bare, it)] for it in points], dtype=float)
             if (np.isfinite(rows[:, 0]) != np.isfinite(rows[:, 2])).any():
@@ -85,7 +87,9 @@ def main() -> None:
 
     print_table(["Program", "Value", "Gradient", "Slope of the values", "Result"], map(row, programs))
     counts = [results.count(it) for it in (AGREES, BY_VALUES)]
-    print(f"{counts[0]} of {len(programs)} agree to {TOLERANCE}, and {counts[1]} more with the slope of stanli's values")
+    print(
+        f"{counts[0]} of {len(programs)} agree to {TOLERANCE}, and {counts[1]} more with the slope of stanli's values"
+    )
     raise SystemExit(int(sum(counts) != len(programs)))
 
 

@@ -101,7 +101,9 @@ class Job:
         model = stanli.Model(stan_file=str(self.program), data=str(self.data), fast_math=True)
         fit = model.sample(seed=self.seed, refresh=0, parallel_chains=CORES)
         seconds, names = time.perf_counter() - start, model.constrained_names
-        return self.result(seconds, {it: fit.draws(it).ravel() for it in names if it.partition("[")[0] in self.variables})
+        return self.result(
+            seconds, {it: fit.draws(it).ravel() for it in names if it.partition("[")[0] in self.variables}
+        )
 
 
 def apart(run: Callable[[], Result], limit: float) -> Result:
@@ -136,7 +138,10 @@ def report(stored: dict[str, dict[str, Result]]) -> None:
     ratios: dict[str, float] = {}
 
     def row(name: str, each: dict[str, Result]) -> list[str]:
-        ours, rates = each.get(OURS, Result()), [it.rate for tool, it in each.items() if tool != OURS and it.has_converged]
+        ours, rates = (
+            each.get(OURS, Result()),
+            [it.rate for tool, it in each.items() if tool != OURS and it.has_converged],
+        )
         if ours.has_converged and rates:
             ratios[name] = ours.rate / max(rates)
         cells = [str(each.get(tool, "-")) for tool in (OURS, NUTPIE, STANLI)]

@@ -179,7 +179,11 @@ fn scout(
     warmup: Warmup,
     (most, context): (u64, Context<'_>),
 ) -> Result<Region> {
-    let (sweep, warmup) = (chain.sweep, Warmup { iterations: TRANSITIONS, ..warmup });
+    let (sweep, mut warmup) = (chain.sweep, Warmup { iterations: TRANSITIONS, ..warmup });
+    // A block has no funnel to enter. Far from its posterior, one trajectory of split steps can outlast the whole run.
+    if !sweep.charts().is_empty() {
+        warmup.mechanisms = warmup.mechanisms.without(Mechanism::StepSplitting);
+    }
     let start = match lead {
         Some(lead) => lead.to_vec(),
         None => {

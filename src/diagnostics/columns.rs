@@ -42,7 +42,8 @@ pub(super) fn map_columns<T: Send>(
     results.into_iter().flatten().collect()
 }
 
-/// The rising `columns` less the recorded ones that repeat an earlier one in every draw, and the place of each among those.
+/// The rising `columns`, less the recorded ones that repeat an earlier one in every draw; and the place of each column
+/// among those.
 pub(super) fn without_copies(draws: &Draws, columns: &[usize]) -> (Vec<usize>, Vec<usize>) {
     let (mut firsts, mut pairs) = (HashMap::new(), Vec::new());
     let samples = Vec::from_iter(draws.rows().step_by(draws.len() / 4 + 1));

@@ -90,11 +90,15 @@ fn a_short_loop_within_a_long_one_may_be_ragged() {
 #[test]
 fn branches_may_depend_on_parameters() {
     let known = |x: &[f64]| if x[0] > 0.0 { if x[1] > 0.0 { x[0].ln() } else { x[1] * x[2] } } else { (-x[0]).sqrt() };
-    let early = "real f(vector x) { if (x[1] > 0) { if (x[2] > 0) return log(x[1]); return x[2] * x[3]; } return sqrt(-x[1]); }";
+    let early = "real f(vector x) {
+        if (x[1] > 0) { if (x[2] > 0) return log(x[1]); return x[2] * x[3]; }
+        return sqrt(-x[1]);
+    }";
     for statements in [
         "target += f(x);",
         "target += x[1] > 0 && x[2] > 0 ? log(x[1]) : x[1] > 0 ? x[2] * x[3] : sqrt(-x[1]);",
-        "real t; if (x[1] <= 0) t = sqrt(-x[1]); else { t = x[2]; if (t > 0) t = log(x[1]); else t *= x[3]; } target += t;",
+        "real t; if (x[1] <= 0) t = sqrt(-x[1]); else { t = x[2]; if (t > 0) t = log(x[1]); else t *= x[3]; }
+         target += t;",
         "if (x[1] <= 0) target += sqrt(-x[1]); else if (x[2] > 0) target += log(x[1]); else target += x[2] * x[3];",
     ] {
         assert_target(early, statements, known);
@@ -220,7 +224,9 @@ fn matrices_without_a_factor_have_their_algebra() {
 #[test]
 fn differential_equations_have_both_interfaces() {
     let functions = "vector decay(real t, vector y, real k, real c) { return c - k * y; }
-        array[] real old(real t, array[] real y, array[] real p, array[] real r, array[] int i) { return {p[2] - p[1] * y[1]}; }";
+        array[] real old(real t, array[] real y, array[] real p, array[] real r, array[] int i) {
+            return {p[2] - p[1] * y[1]};
+        }";
     let known = |x: &[f64]| x[2] / x[1] + (x[0] - x[2] / x[1]) * (-x[1]).exp();
     assert_target(functions, "target += ode_rk45(decay, x[1:1], 1, {1.5, 2}, x[2], x[3])[2, 1];", known);
     assert_target(

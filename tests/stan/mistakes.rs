@@ -88,11 +88,14 @@ fn included_files_have_their_own_places() -> priorwise::Result<()> {
 
 #[test]
 fn no_mutation_of_a_program_panics() {
-    let program = "functions { real f ( vector v , int k ) { if ( v [ k ] > 0 ) return v [ 1 ] ; return - sum ( v [ 2 : ] ) ; } }
-        transformed data { int N = 3 ; matrix [ N , 2 ] X = rep_matrix ( [ 1 , 2 ] , N ) ; array [ N ] int g = { 1 , 2 , 1 } ; }
+    let program = "functions { real f ( vector v , int k ) {
+            if ( v [ k ] > 0 ) return v [ 1 ] ; return - sum ( v [ 2 : ] ) ; } }
+        transformed data { int N = 3 ; matrix [ N , 2 ] X = rep_matrix ( [ 1 , 2 ] , N ) ;
+            array [ N ] int g = { 1 , 2 , 1 } ; }
         parameters { vector < lower = 0 > [ 2 ] b ; simplex [ N ] p ; cholesky_factor_corr [ 2 ] L ; }
         transformed parameters { vector [ N ] mu = X * b + b [ g ] .* p ; }
-        model { for ( n in 1 : N ) g [ n ] ~ poisson ( mu [ n ] ) T [ 1 , ] ; target += f ( b , 2 ) + log_sum_exp ( mu ) ;
+        model { for ( n in 1 : N ) g [ n ] ~ poisson ( mu [ n ] ) T [ 1 , ] ;
+            target += f ( b , 2 ) + log_sum_exp ( mu ) ;
             b ~ multi_normal_cholesky ( head ( p , 2 ) , L ) ; g ~ categorical ( p ) ; L ~ lkj_corr_cholesky ( 2 ) ; }
         generated quantities { real r = normal_rng ( append_row ( b , 0 ) [ N ] , 1 ) ; }";
     model(program, "{}").unwrap();

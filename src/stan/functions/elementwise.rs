@@ -29,7 +29,10 @@ macro_rules! formula {
 /// A function that gives an int.
 macro_rules! test {
     (|$($argument:ident),+| $body:expr) => {
-        |tape, arguments| Ok(Value::Int(Builtin::Formula(const { formula!(|$($argument),+| $body) }).call(tape, arguments)?.number()?))
+        |tape, arguments| {
+            let formula = Builtin::Formula(const { formula!(|$($argument),+| $body) });
+            Ok(Value::Int(formula.call(tape, arguments)?.number()?))
+        }
     };
 }
 

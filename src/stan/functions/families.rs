@@ -112,7 +112,7 @@ fn half(tape: &mut Tape, arguments: &[Value]) -> Outcome<Value> {
 
 static SINGLES: [Family; 38] = [
     single!("normal", Normal, NormalFamily[0 1]),
-    single!("std_normal", Normal, NormalFamily[0 1], |_, x| exactly(x).map(|[]| vec![Value::real(0.0), Value::real(1.0)])),
+    single!("std_normal", Normal, NormalFamily[0 1], |_, x| exactly(x).map(|[]| [0.0, 1.0].map(Value::real).into())),
     single!("normal_id_glm", Normal, NormalFamily[0 1], linear),
     single!("student_t", StudentT, StudentTFamily[0 1 2]),
     single!("cauchy", Cauchy, CauchyFamily[0 1]),

@@ -34,13 +34,6 @@ impl Model {
 
     /// See [`Compiled::verify`](priorwise_samplers::density::Compiled::verify).
     pub(crate) fn verify_programs(&self, unconstrained: &[f64], claimed: Option<f64>) -> Result<()> {
-        if !self.has_digits(unconstrained) {
-            return Err(InferenceError::Numerical(
-                "the fit has reached a point where huge terms of the log density cancel, and only their rounding is \
-                 left; bound the parameters, or give a start"
-                    .into(),
-            ));
-        }
         let claim = claimed.map(|found| Mismatch { found, expected: self.as_written(unconstrained) });
         let wrong = claim.filter(|it| (it.found - it.expected).abs() > CLAIM_TOLERANCE + 1e-9 * it.expected.abs());
         let compared =
@@ -50,6 +43,15 @@ impl Model {
                 "the compiled model gives {:?} where the model as written gives {:?}; `Model::listing` prints both",
                 mismatch.found, mismatch.expected
             ))
+        })
+    }
+
+    /// Says so if nothing but rounding is left of the log density at these natural values.
+    pub(crate) fn rounding_doubt(&self, x: &[f64]) -> Option<String> {
+        (!self.source.graph.has_digits(self.natural.joint.value.outputs()[0], x)).then(|| {
+            "The chains are where huge terms of the log density cancel, and only their rounding is left. Bound the \
+             parameters, or give starts."
+                .into()
         })
     }
 

@@ -291,7 +291,8 @@ impl<'a> Driver<'a> {
     }
 
     fn numerical_doubt(&mut self, draws: &Draws) -> Option<String> {
-        Model::downcast(self.sweep.model())?.numerical_doubt(|| self.some_points(draws))
+        let model = Model::downcast(self.sweep.model())?;
+        model.rounding_doubt(&self.chains[0].natural()).or_else(|| model.numerical_doubt(|| self.some_points(draws)))
     }
 
     /// A primitive that fails leaves NaN in the last recorded quantity, if that follows from it.

@@ -12,6 +12,7 @@ mod weights;
 
 use island::Island;
 use moves::Moves;
+use nalgebra::DVector;
 use proposals::Proposals;
 use rayon::prelude::*;
 pub use weights::log_mean_exp;
@@ -74,6 +75,7 @@ pub struct Population<'a> {
     islands: Vec<Island>,
     temperatures: Vec<f64>,
     slowest: Option<f64>,
+    variance_by_stage: f64,
     doubt: Option<String>,
 }
 
@@ -101,8 +103,14 @@ impl Tempering {
         let streams: Vec<Stream> = streams(seed).take(self.islands).collect();
         let settled = in_parallel(streams.into_par_iter(), |rng| Island::settle(sweep, self.particles, warmup, rng))?;
         let (islands, chains) = settled.into_iter().unzip();
-        let mut population =
-            Population { chains, islands, temperatures: vec![0.0], slowest: None, doubt: sweep.doubt() };
+        let mut population = Population {
+            chains,
+            islands,
+            temperatures: vec![0.0],
+            slowest: None,
+            variance_by_stage: 0.0,
+            doubt: sweep.doubt(),
+        };
         if population.islands.iter().any(|island| island.has_clamped_draws) {
             (0..SPREADING_ROUNDS).try_for_each(|_| self.cross(&mut population, sweep, warmup, [0.0, COLDEST]))?;
         }
@@ -115,7 +123,10 @@ impl Tempering {
                      or the prior is far too wide"
                 )));
             }
+            let before = population.log_evidences();
             self.cross(&mut population, sweep, warmup, [temperature, next])?;
+            let gains = population.log_evidences() - before;
+            population.variance_by_stage += gains.variance() / (gains.len() - 1) as f64;
             population.temperatures.push(next);
             temperature = next;
         }
@@ -180,6 +191,16 @@ impl<'a> Population<'a> {
     /// After resampling, those of one island are equal.
     pub fn log_weights(&self) -> impl Iterator<Item = &[f64]> {
         self.islands.iter().map(|island| island.log_weights.as_slice())
+    }
+
+    fn log_evidences(&self) -> DVector<f64> {
+        DVector::from_vec(self.log_weights().map(|own| log_mean_exp(own.iter().copied())).collect())
+    }
+
+    /// The variance of the log evidence if the errors of the stages are independent. That is the least that it can be
+    /// expected to be, and is far steadier than the spread of a few islands.
+    pub fn variance_by_stage(&self) -> f64 {
+        self.variance_by_stage
     }
 
     /// The log of the evidence that the weights leave out, because it lies at values of the prior

@@ -89,7 +89,8 @@ impl<'a> Smc<'a> {
         let mut population =
             Tempering { particles, may_propose: self.plan.is_none(), ..self.tempering }.run(&sweep, seed)?;
         let of_islands: Vec<f64> = population.log_weights().map(|equal| equal[0]).collect();
-        let evidence = Evidence::of_tempering("SMC", &of_islands, &population, seed);
+        let mut evidence = Evidence::of_tempering("SMC", &of_islands, &population, seed);
+        evidence.standard_error = evidence.standard_error.max(population.variance_by_stage().sqrt());
         let space = sweep.space();
         let chains = population.rows(|chain, rows| {
             rows.push(chain.log_density()?);

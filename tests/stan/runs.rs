@@ -118,7 +118,7 @@ fn rounding_makes_no_mode() -> Result<()> {
         for seed in 1..=8 {
             assert_mean(&Sampling::new(&model).seed(seed).run()?, "mu", moment(1) / moment(0));
         }
-        let lost = Sampling::new(&model).start([150.0]).warmup(0).draws(20).seed(1).run()?;
+        let lost = Sampling::new(&model).start([150.0]).warmup(10).draws(20).seed(1).run()?;
         assert!(lost.verdict().to_string().contains("only their rounding is left"), "{lost}");
     }
     Ok(())

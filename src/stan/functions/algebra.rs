@@ -3,6 +3,7 @@
 use super::containers::transpose;
 use super::multivariate::require_close;
 use super::{Function, exactly};
+use crate::model::joint::log_determinant;
 use crate::model::{Covariance, Expr};
 use crate::stan::selection::position;
 use crate::stan::source::{Fault, Outcome, fail};
@@ -174,7 +175,7 @@ pub(super) fn named(name: &str) -> Option<Function> {
         "inverse_spd" => |tape, x| identity(tape, &exactly::<1>(x)?[0]).and_then(|it| solve_definite(tape, &x[0], &it)),
         "log_determinant_spd" => |tape, x| {
             let factor = cholesky(tape, &exactly::<1>(x)?[0])?;
-            Ok(Value::Real(tape.whole(&[factor], 1, |x| 2.0 * x[0].diagonal().ln().sum())?.pop().unwrap_or(0.0.into())))
+            Ok(Value::Real(tape.whole(&[factor], 1, |x| log_determinant(x[0]))?.pop().unwrap_or(0.0.into())))
         },
         "\\" | "mdivide_left" => |tape, x| exactly(x).and_then(|[x, right]| solve_general(tape, x, right)),
         "mdivide_right" => |tape, x| exactly(x).and_then(|[left, x]| divide(tape, left, x)),

@@ -10,6 +10,7 @@ use super::{Formula, Function, exactly};
 use crate::distributions;
 use crate::error::Result;
 use crate::math::{Binary, Real};
+use crate::model::joint::log_determinant;
 use crate::model::{self, Expr};
 use crate::stan::selection::{Pick, position};
 use crate::stan::source::{Fault, Outcome, fail};
@@ -187,10 +188,6 @@ fn normal(tape: &mut Tape, y: &Value, mean: &Value, factor: &Value) -> Outcome<V
     let law =
         |x: &[Expr]| model::MultivariateNormal::from_cholesky(vec![0.0; x[1].shape().rows()], x[1]).log_density(x[0]);
     elliptical(tape, [y, mean, factor], &[], law)
-}
-
-fn log_determinant(factor: Expr) -> Expr {
-    2.0 * factor.diagonal().ln().sum()
 }
 
 fn normal_by_precision(tape: &mut Tape, arguments: &[Value]) -> Outcome<Value> {

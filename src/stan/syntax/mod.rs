@@ -105,10 +105,10 @@ pub(super) enum Action {
 /// What a term is added to.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sink {
+    /// Of `target +=` and `jacobian +=`.
     Target,
     /// The target, unless it is a constant.
     Tilde,
-    Jacobian,
 }
 
 pub(super) enum Printed {

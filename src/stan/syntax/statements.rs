@@ -111,7 +111,7 @@ impl Parser<'_> {
             Action::Reject { parts: self.printed()?, is_fatal: word == "fatal_error" }
         } else if second == "+=" && !self.slots.contains_key(word) && (self.eat("target") || self.eat("jacobian")) {
             self.take();
-            Action::Add(if word == "target" { Sink::Target } else { Sink::Jacobian }, self.expression()?)
+            Action::Add(Sink::Target, self.expression()?)
         } else {
             let (left, site) = (self.expression()?, self.site());
             match self.peek() {

@@ -128,6 +128,6 @@ impl Distribution {
 }
 
 /// The log determinant of `L L'`.
-fn log_determinant(factor: Expr) -> Expr {
+pub(crate) fn log_determinant(factor: Expr) -> Expr {
     factor.diagonal().ln().sum() * 2.0
 }

@@ -96,17 +96,14 @@ impl Island {
     }
 
     pub fn resample_and_move(&mut self, chain: &mut Chain<'_>, moves: &Moves, from: f64, to: f64) -> Result<()> {
-        let (log_mean, parents) = self.parents(to - from, self.log_weights.len(), chain.rng());
-        self.log_weights.fill(log_mean);
-        let mut moved = Vec::with_capacity(self.positions.len());
-        for (particle, parent) in parents.into_iter().enumerate() {
-            chain.relocate(self.position(parent), Weights::tempered(to));
+        self.resample(to - from, chain.rng());
+        for (position, term) in self.positions.chunks_mut(self.dimension).zip(&mut self.log_likelihoods) {
+            chain.relocate(position, Weights::tempered(to));
             moves.jump(chain, to, &mut self.scratch, &mut self.counts);
             (0..moves.transitions).try_for_each(|_| chain.step().map(drop))?;
-            self.log_likelihoods[particle] = log_likelihood(chain, &mut self.counts)?;
-            moved.extend_from_slice(&chain.point().unconstrained);
+            *term = log_likelihood(chain, &mut self.counts)?;
+            position.copy_from_slice(&chain.point().unconstrained);
         }
-        self.positions = moved;
         Ok(())
     }
 
@@ -188,10 +185,7 @@ impl Island {
         let (steps, rise) = match passage {
             Scheme::Annealed(steps) => (steps.saturating_mul(count), to - from),
             Scheme::Resampled => {
-                let (log_mean, parents) = self.parents(to - from, self.log_weights.len(), chain.rng());
-                self.positions = parents.iter().flat_map(|&parent| self.position(parent)).copied().collect();
-                self.log_likelihoods = parents.iter().map(|&parent| self.log_likelihoods[parent]).collect();
-                self.log_weights.fill(log_mean);
+                self.resample(to - from, chain.rng());
                 (count, 0.0)
             }
         };
@@ -207,6 +201,16 @@ impl Island {
             }
             self.log_likelihoods[particle] = held[1];
         }
+    }
+
+    /// Replaces the particles by copies that are drawn by their weights after a rise in temperature.
+    fn resample(&mut self, rise: f64, rng: &mut Stream) {
+        let (log_mean, parents) = self.parents(rise, self.log_weights.len(), rng);
+        let mut positions = Vec::with_capacity(self.positions.len());
+        parents.iter().for_each(|&parent| positions.extend_from_slice(self.position(parent)));
+        self.positions = positions;
+        self.log_likelihoods = parents.iter().map(|&parent| self.log_likelihoods[parent]).collect();
+        self.log_weights.fill(log_mean);
     }
 
     fn position(&self, particle: usize) -> &[f64] {

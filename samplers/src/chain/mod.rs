@@ -69,6 +69,11 @@ pub fn for_each_chain<'a, R: Send>(
     in_each_chain(chains, (0..chains.len()).into_par_iter(), |chain, _| work(chain))
 }
 
+/// How often these chains together have evaluated the model.
+pub(crate) fn total_evaluations(chains: &[Chain<'_>]) -> u64 {
+    chains.iter().map(|chain| chain.counts().evaluations).sum()
+}
+
 impl<'a> Chain<'a> {
     /// A chain at the natural values `start`, or else at a dispersed point.
     pub fn new(

@@ -5,7 +5,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::island::log_likelihood;
-use crate::chain::Chain;
+use crate::chain::{Chain, total_evaluations};
 use crate::error::Result;
 use crate::evaluator::Weights;
 use crate::metropolis::accepts;
@@ -56,12 +56,10 @@ impl Moves {
         let chance = (2.0 * (space.dimension() as f64 + 1.0).ln()).sqrt();
         let spans =
             SCOUTED_SPANS.max((chance * chance / (TARGET_AUTOCORRELATION * TARGET_AUTOCORRELATION * scouts)) as usize);
-        let evaluations =
-            |chains: &[Chain<'_>]| chains.iter().map(|chain| chain.counts().evaluations).sum::<u64>() as f64;
         loop {
-            let before = evaluations(chains);
+            let before = total_evaluations(chains);
             let walks = in_parallel(chains.par_iter_mut(), |chain| PilotRun::take(chain, span, spans))?;
-            let cost = (evaluations(chains) - before) / (scouts * (span * spans) as f64);
+            let cost = (total_evaluations(chains) - before) as f64 / (scouts * (span * spans) as f64);
             let is_rugged = walks.iter().map(|walk| walk.valleys).sum::<f64>() > RUGGED * scouts * spans as f64;
             let most = if is_rugged {
                 ((RUGGED_WORK / cost) as usize).clamp(FEWEST_TRANSITIONS, MOST_TRANSITIONS)

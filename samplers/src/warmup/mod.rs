@@ -14,7 +14,7 @@ use region::Region;
 use serde::{Deserialize, Serialize};
 
 use crate::adapt::{Window, pool_windows, window_ends};
-use crate::chain::{Chain, for_each_chain, in_each_chain};
+use crate::chain::{Chain, for_each_chain, in_each_chain, total_evaluations};
 use crate::error::Result;
 use crate::kernel::Warmup;
 use crate::mechanism::Mechanism;
@@ -204,8 +204,7 @@ impl Schedule {
     fn measure_cost(&mut self, chains: &[Chain<'_>]) {
         let ends = window_ends(self.warmup.iterations);
         let start = ends.into_iter().rfind(|&end| end < self.transitions).unwrap_or(0);
-        let before =
-            std::mem::replace(&mut self.evaluations, chains.iter().map(|chain| chain.counts().evaluations).sum());
+        let before = std::mem::replace(&mut self.evaluations, total_evaluations(chains));
         self.cost = (self.evaluations - before) as f64 / (chains.len() * (self.transitions - start)) as f64;
     }
 }

@@ -9,7 +9,7 @@ use super::findings::{Findings, ModeSummary, Relation};
 use super::region::Region;
 use super::{Context, Goal, Schedule, scout};
 use crate::adapt::{Metric, wide_gap};
-use crate::chain::{Chain, in_each_chain};
+use crate::chain::{Chain, in_each_chain, total_evaluations};
 use crate::error::Result;
 use crate::evaluator::Weights;
 use crate::modes::{ModeJump, weights};
@@ -112,10 +112,6 @@ impl<'s, 'a> Search<'s, 'a> {
         Self { chains, regions, context, may_move, chain_cost, rng, scales, metric, peaks, rising }
     }
 
-    fn evaluations(&self) -> u64 {
-        self.chains.iter().map(|chain| chain.counts().evaluations).sum()
-    }
-
     /// Returns whether the search ended because little can be left, and not for want of a budget.
     fn ascend_widely(&mut self, run: f64) -> Result<bool> {
         if self.scales.iter().all(|&scale| scale == 0.0) {
@@ -135,9 +131,9 @@ impl<'s, 'a> Search<'s, 'a> {
                 return Ok((Vec::new(), 0));
             }
             let starts = self.draw_starts(count);
-            let before = self.evaluations();
+            let before = total_evaluations(self.chains);
             let ends = self.ascend_from(&starts, &self.metric.clone(), &basins, MOST_STEPS)?;
-            Ok((ends, self.evaluations() - before))
+            Ok((ends, total_evaluations(self.chains) - before))
         })?;
         (self.peaks, self.rising) = (found.peaks, found.rising);
         Ok(!found.is_unsettled)

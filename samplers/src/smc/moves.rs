@@ -33,7 +33,7 @@ pub(super) struct Moves {
     pub transitions: usize,
     /// Whether even the most transitions leave particles correlated with their past.
     pub is_too_slow: bool,
-    /// The mean of each scout, with 0 for integers. Empty if they all share a mode.
+    /// The modes that particles jump between, from [`centres`].
     centres: Vec<Vec<f64>>,
 }
 
@@ -56,6 +56,7 @@ impl Moves {
         let chance = (2.0 * (space.dimension() as f64 + 1.0).ln()).sqrt();
         let spans =
             SCOUTED_SPANS.max((chance * chance / (TARGET_AUTOCORRELATION * TARGET_AUTOCORRELATION * scouts)) as usize);
+        let is_discrete: Vec<bool> = Block::whole(space).supports().map(|each| each.is_discrete()).collect();
         loop {
             let before = total_evaluations(chains);
             let walks = in_parallel(chains.par_iter_mut(), |chain| PilotRun::take(chain, span, spans))?;
@@ -66,12 +67,9 @@ impl Moves {
             } else {
                 MOST_TRANSITIONS
             };
-            let total = |part: fn(&PilotRun) -> &[f64], at: usize| walks.iter().map(|walk| part(walk)[at]).sum::<f64>();
-            let variance = |at: usize| total(|walk| &walk.variances, at) / scouts;
-            let is_discrete: Vec<bool> = Block::whole(space).supports().map(|each| each.is_discrete()).collect();
-            let correlation = |at: usize| match variance(at) {
+            let correlation = |at: usize| match average(&walks, |walk| walk.variances[at]) {
                 0.0 => f64::from(is_discrete.get(at) == Some(&false)),
-                variance => 1.0 - total(|walk| &walk.changes, at) / scouts / variance,
+                variance => 1.0 - average(&walks, |walk| walk.changes[at]) / variance,
             };
             let worst = (0..=space.dimension()).map(correlation).fold(0.0, f64::max);
             if worst > 2.0 * TARGET_AUTOCORRELATION && given.is_none() && span < most {
@@ -79,20 +77,10 @@ impl Moves {
                 span = ((growth * span as f64).ceil() as usize).min(most);
                 continue;
             }
-            let is_apart = |at: usize| {
-                let mean = total(|walk| &walk.means, at) / scouts;
-                let between = walks.iter().map(|walk| (walk.means[at] - mean).powi(2)).sum::<f64>() / scouts;
-                !is_discrete[at] && between > SEPARATION * variance(at)
-            };
-            let centre = |walk: &PilotRun| {
-                walk.means.iter().zip(&is_discrete).map(|(&mean, &fixed)| if fixed { 0.0 } else { mean }).collect()
-            };
-            let has_modes = (0..space.dimension()).any(is_apart);
-            let centres = if has_modes { walks.iter().map(centre).collect() } else { Vec::new() };
             return Ok(Self {
                 transitions: given.unwrap_or(span.min(most)),
                 is_too_slow: worst > 0.5 && !is_rugged,
-                centres,
+                centres: centres(&walks, &is_discrete),
             });
         }
     }
@@ -120,6 +108,23 @@ impl Moves {
         }
         chain.relocate(position, weights);
     }
+}
+
+fn average(walks: &[PilotRun], term: impl Fn(&PilotRun) -> f64) -> f64 {
+    walks.iter().map(term).sum::<f64>() / walks.len() as f64
+}
+
+/// The mean of each pilot run, with 0 for integers. Empty if they all share a mode.
+fn centres(walks: &[PilotRun], is_discrete: &[bool]) -> Vec<Vec<f64>> {
+    let is_apart = |at: usize| {
+        let mean = average(walks, |walk| walk.means[at]);
+        let between = average(walks, |walk| (walk.means[at] - mean).powi(2));
+        !is_discrete[at] && between > SEPARATION * average(walks, |walk| walk.variances[at])
+    };
+    let centre = |walk: &PilotRun| -> Vec<f64> {
+        walk.means.iter().zip(is_discrete).map(|(&mean, &fixed)| if fixed { 0.0 } else { mean }).collect()
+    };
+    if (0..is_discrete.len()).any(is_apart) { walks.iter().map(centre).collect() } else { Vec::new() }
 }
 
 impl PilotRun {

@@ -49,7 +49,7 @@ pub(super) struct Search<'s, 'a> {
     pub regions: &'s [Region],
     pub context: Context<'s>,
     pub may_move: bool,
-    /// The evaluations of one chain of 1,000 draws.
+    /// The evaluations of one chain in a warm-up and 1,000 draws.
     pub chain_cost: f64,
     /// A stream separate from the chains', so that a search which finds nothing changes no draw.
     pub rng: Stream,
@@ -69,8 +69,7 @@ pub(super) fn search(schedule: &Schedule, chains: &mut [Chain<'_>], context: Con
     }
     let counts: Vec<_> = chains.iter().map(Chain::counts).collect();
     let run = schedule.cost * (chains.len() * (schedule.warmup.iterations + 1000)) as f64;
-    let chain_cost = run / chains.len() as f64;
-    let mut search = Search { chain_cost, ..Search::new(chains, regions, context, schedule.goal != Goal::Stay) };
+    let mut search = Search::new(chains, regions, context, schedule.goal != Goal::Stay, run);
     let has_integers = search.chains[0].sweep.whole().first_discrete().is_some();
     // Exact conditionals have no modes of their own to find, and the joint density of blocked effects has no peak.
     let is_blocked = !search.chains[0].sweep.charts().is_empty();
@@ -95,7 +94,8 @@ struct Modes {
 }
 
 impl<'s, 'a> Search<'s, 'a> {
-    fn new(chains: &'s mut [Chain<'a>], regions: &'s [Region], context: Context<'s>, may_move: bool) -> Self {
+    /// `run` is the evaluations of all chains in a warm-up and 1,000 draws.
+    fn new(chains: &'s mut [Chain<'a>], regions: &'s [Region], context: Context<'s>, may_move: bool, run: f64) -> Self {
         let sweep = chains[0].sweep;
         let pooled =
             |k: usize| (regions.iter().map(|region| region.variance(k)).sum::<f64>() / regions.len() as f64).sqrt();
@@ -108,8 +108,19 @@ impl<'s, 'a> Search<'s, 'a> {
         let metric = learnt.unwrap_or_else(|| Arc::new(Metric::diagonal(&scales)));
         let mut rng = chains[0].rng().clone();
         rng.long_jump();
-        let (peaks, rising, chain_cost) = Default::default();
-        Self { chains, regions, context, may_move, chain_cost, rng, scales, metric, peaks, rising }
+        let chain_cost = run / chains.len() as f64;
+        Self {
+            chains,
+            regions,
+            context,
+            may_move,
+            chain_cost,
+            rng,
+            scales,
+            metric,
+            peaks: Vec::new(),
+            rising: Vec::new(),
+        }
     }
 
     /// Returns whether the search ended because little can be left, and not for want of a budget.

@@ -13,7 +13,7 @@ use crate::density::LogDensity;
 use crate::density::hooks::L1Term;
 use crate::error::{InferenceError, Result, check_fits};
 use crate::evaluator::{Evaluator, Point, Weights};
-use crate::random::{search_stream, streams};
+use crate::random::{search_stream, shared_stream, streams};
 use crate::space::{Space, Support};
 use crate::standard::evaluator_of;
 use crate::start::{dispersed_start, given_start};
@@ -221,7 +221,7 @@ impl Maximiser {
             verdict = kinks::settle(&mut refinement, &mut target, &terms);
         }
         if verdict == Outcome::Peak && refinement.edges.is_empty() && space.dimension() > self.curvature_limit {
-            let mut rng = streams(seed).next().expect("the streams never end");
+            let mut rng = shared_stream(seed);
             let ridge = endless_ridge(&mut target, &refinement.position, &refinement.scales, &mut rng);
             verdict = ridge.map_or(verdict, Outcome::Flat);
         }

@@ -21,6 +21,11 @@ pub fn streams(seed: u64) -> impl Iterator<Item = Stream> {
     })
 }
 
+/// The first of the [`streams`], for the work that an optimiser's restarts share. They take the later ones.
+pub(crate) fn shared_stream(seed: u64) -> Stream {
+    Stream::seed_from_u64(seed)
+}
+
 /// The stream of the search for modes. It lies beyond all [`streams`], so a search that finds nothing changes no draw.
 pub(crate) fn search_stream(seed: u64) -> Stream {
     let mut stream = Stream::seed_from_u64(seed);

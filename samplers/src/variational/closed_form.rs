@@ -8,13 +8,13 @@ use super::growth::check_ridges;
 use super::pool::Pool;
 use super::sample::{log_ratio, smooth};
 use super::search::OtherModes;
-use super::{ApproximationStatus, Fitted, Rows, Settings, shared_stream};
+use super::{ApproximationStatus, Fitted, Rows, Settings};
 use crate::density::LogDensity;
 use crate::density::hooks::CoordinateAscent;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::{Point, Weights};
 use crate::optimize::rounding;
-use crate::random::{search_stream, streams};
+use crate::random::{search_stream, shared_stream, streams};
 use crate::space::{Block, Space};
 use crate::standard::evaluator_of;
 

@@ -10,12 +10,12 @@ use super::mean_field::{BestRestart, scout, split};
 use super::pool::{PartialSums, Pool};
 use super::recentre::recentred;
 use super::search::OtherModes;
-use super::{ApproximationStatus, Fitted, Gaussian, Settings, sample, shared_stream};
+use super::{ApproximationStatus, Fitted, Gaussian, Settings, sample};
 use crate::density::LogDensity;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::Weights;
 use crate::optimize::{Goal, Maximiser, Maximum, OptimumStatus, Stop, add_scaled, eigen, rounding};
-use crate::random::search_stream;
+use crate::random::{search_stream, shared_stream};
 use crate::space::Space;
 
 /// Dense methods take cubic time.

@@ -8,12 +8,12 @@ use super::gaussian::standard_entropy;
 use super::growth::{Family, check_proper, check_ridges, grow, shrink_until_finite};
 use super::pool::{PartialSums, Pool};
 use super::search::OtherModes;
-use super::{Fitted, Gaussian, Settings, response, sample, shared_stream};
+use super::{Fitted, Gaussian, Settings, response, sample};
 use crate::density::LogDensity;
 use crate::error::Result;
 use crate::evaluator::Weights;
 use crate::optimize::{Goal, Lbfgs, Objective, Stop, largest};
-use crate::random::{Stream, search_stream};
+use crate::random::{Stream, search_stream, shared_stream};
 use crate::space::Space;
 
 /// The pairs of draws on which the restarts run.

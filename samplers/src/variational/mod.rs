@@ -31,7 +31,6 @@ use crate::error::{InferenceError, Result, check_available};
 use crate::evaluator::Weights;
 use crate::optimize::{Starts, check_restarts};
 use crate::psis::Psis;
-use crate::random::{Stream, streams};
 use crate::space::Space;
 
 /// From this `ESS / draws` on, the importance weights count as equal.
@@ -88,11 +87,6 @@ impl Settings {
     fn starts(&self, seed: u64) -> Starts<'_> {
         Starts { count: self.restarts, first: self.start.as_deref(), weights: Weights::POSTERIOR, seed }
     }
-}
-
-/// The stream for the work that all restarts share.
-fn shared_stream(seed: u64) -> Stream {
-    streams(seed).next().expect("the streams never end")
 }
 
 /// Why the fitting of an approximation stopped. Whether the approximation is close to the

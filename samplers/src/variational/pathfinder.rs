@@ -17,12 +17,12 @@ use super::pool::Pool;
 use super::recentre::recentred;
 use super::sample::{BATCH, log_ratio, smooth};
 use super::search::OtherModes;
-use super::{ApproximationStatus, Fitted, Gaussian, Rows, Settings, shared_stream};
+use super::{ApproximationStatus, Fitted, Gaussian, Rows, Settings};
 use crate::density::LogDensity;
 use crate::error::{InferenceError, Result, check_available};
 use crate::evaluator::{Evaluator, Point, Weights};
 use crate::optimize::{Goal, Lbfgs, Stop, Target};
-use crate::random::{Stream, fill_normal, search_stream, streams};
+use crate::random::{Stream, fill_normal, search_stream, shared_stream, streams};
 use crate::space::Space;
 use crate::standard::evaluator_of;
 

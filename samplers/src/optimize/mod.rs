@@ -10,12 +10,15 @@ pub(crate) mod multistart;
 mod probe;
 mod refinement;
 mod ridge;
+mod starts;
+mod status;
 
 pub(crate) use frame::{eigen, inverse_root};
 pub use lbfgs::{Goal, Lbfgs, Stop};
-pub use mode::{Maximiser, Maximum, OptimumStatus};
-pub(crate) use mode::{Starts, check_restarts};
+pub use mode::{Maximiser, Maximum};
 pub(crate) use ridge::endless_ridge;
+pub(crate) use starts::{Starts, check_restarts};
+pub use status::OptimumStatus;
 
 use crate::density::LogDensity;
 use crate::evaluator::{Evaluator, Point, Weights};

@@ -1,25 +1,21 @@
 //! The search for the maximum of a model's weighted density, from several starts.
 
-use std::fmt;
-
 use nalgebra::DMatrix;
-use rayon::prelude::*;
 
 use super::multistart::{Basin, Peak, PeakSearch, SAME_HEIGHT};
-use super::probe::{Profile, negligible};
+use super::probe::negligible;
 use super::refinement::{Outcome, ROUND_ITERATIONS, Refinement};
+use super::starts::Starts;
+use super::status::{OptimumStatus, status};
 use super::{Goal, Lbfgs, Objective, Target, dot, endless_ridge, kinks};
 use crate::density::LogDensity;
 use crate::density::hooks::L1Term;
 use crate::error::{InferenceError, Result, check_fits};
-use crate::evaluator::{Evaluator, Point, Weights};
-use crate::random::{search_stream, shared_stream, streams};
+use crate::evaluator::{Point, Weights};
+use crate::random::{search_stream, shared_stream};
 use crate::space::{Space, Support};
 use crate::standard::evaluator_of;
-use crate::start::{dispersed_start, given_start};
 
-/// The most restarts or paths that any method takes.
-const MOST_RESTARTS: usize = 100_000;
 const MOST_REVIVALS: usize = 4;
 /// The most points of each kind (stationary, not stationary, still rising) from the multistart search that are
 /// optimised to convergence.
@@ -28,45 +24,6 @@ const MOST_FINISHED: usize = 2;
 const NEAR_TOP: f64 = 0.1;
 /// The gradient of a density that rises towards a finite limit is below this. Towards a singularity it is about 1 or more.
 const LEVELS_OFF: f64 = 1e-3;
-
-/// What kind of point an optimiser reached. The lists name the parameters concerned.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OptimumStatus {
-    /// A maximum inside the support.
-    Converged,
-    /// A maximum on the edge of the support.
-    OnBound(Vec<String>),
-    /// There is no maximum: the density keeps rising, as with separated data in a logistic
-    /// regression, or a mixture component that collapses onto one point.
-    AtInfinity(Vec<String>),
-    /// The maximum is a ridge, along which these parameters are not identified.
-    FlatRidge(Vec<String>),
-    /// The iterations ran out.
-    IterationLimit,
-    /// No step rises although the gradient is not zero.
-    Stalled,
-}
-
-impl fmt::Display for OptimumStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 6;
-        let list = |names: &[String]| match names.len().saturating_sub(SHOWN) {
-            0 => names.join(", "),
-            more => format!("{} and {more} more", names[..SHOWN].join(", ")),
-        };
-        match self {
-            Self::Converged => write!(f, "converged"),
-            Self::OnBound(names) => write!(f, "the maximum is on a bound of {}", list(names)),
-            Self::AtInfinity(names) => {
-                write!(f, "the maximum is at infinity: the density keeps rising along {}", list(names))
-            }
-            Self::FlatRidge(names) => write!(f, "the maximum is a flat ridge, which leaves {} open", list(names)),
-            Self::IterationLimit => write!(f, "not converged: the iterations ran out"),
-            Self::Stalled => write!(f, "not converged: no step rises; look for a kink, a jump or a wrong gradient"),
-        }
-    }
-}
 
 /// The settings of a search for a mode.
 #[derive(Clone, Debug, PartialEq)]
@@ -316,58 +273,6 @@ impl Maximiser {
     }
 }
 
-/// The work done from one start, with an evaluator of its own.
-type Ascend<'a, 'm, T> = dyn Fn(Box<dyn Evaluator + 'm>, Point) -> Result<T> + Sync + 'a;
-
-/// Several starting points for an optimiser: perhaps the user's, and then dispersed ones.
-pub(crate) struct Starts<'a> {
-    pub count: usize,
-    pub first: Option<&'a [f64]>,
-    pub weights: Weights,
-    pub seed: u64,
-}
-
-impl Starts<'_> {
-    /// Whether the user's start is the only one, which asks for the mode that it leads to.
-    pub fn is_pinned(&self) -> bool {
-        self.count == 1 && self.first.is_some()
-    }
-
-    /// Runs `work` from each start in parallel, and returns the results of those that succeed,
-    /// of which there is at least one. Start `k` takes stream `k + 1`.
-    pub fn run<'m, T: Send>(
-        &self,
-        model: &'m dyn LogDensity,
-        space: &Space,
-        work: &Ascend<'_, 'm, T>,
-    ) -> Result<Vec<T>> {
-        check_restarts(self.count, space)?;
-        let rngs: Vec<_> = streams(self.seed).skip(1).take(self.count).collect();
-        let run_one = |(index, mut rng)| {
-            let mut evaluator = evaluator_of(model, space);
-            let start = match self.first.filter(|_| index == 0) {
-                Some(natural) => given_start(model, space, &mut *evaluator, self.weights, natural)?,
-                None => dispersed_start(model, space, &mut *evaluator, self.weights, &mut rng)?,
-            };
-            work(evaluator, start)
-        };
-        let results: Vec<Result<T>> = rngs.into_par_iter().enumerate().map(run_one).collect();
-        match &results[0] {
-            Err(error) if self.first.is_some() || results.iter().all(Result::is_err) => Err(error.clone()),
-            _ => Ok(results.into_iter().flatten().collect()),
-        }
-    }
-}
-
-/// Refuses a number of restarts that is zero or absurd.
-pub(crate) fn check_restarts(count: usize, space: &Space) -> Result<()> {
-    if !(1..=MOST_RESTARTS).contains(&count) {
-        let message = format!("the number of restarts or paths is {count}, but must be from 1 to {MOST_RESTARTS}");
-        return Err(InferenceError::InvalidInput(message));
-    }
-    check_fits(40.0 * count as f64 * space.len() as f64, || format!("{count} restarts"))
-}
-
 fn transformed(space: &Space) -> Vec<bool> {
     let each = space.parameters().iter().flat_map(|parameter| {
         (0..parameter.unconstrained.len()).map(|offset| match parameter.support {
@@ -377,55 +282,4 @@ fn transformed(space: &Space) -> Vec<bool> {
         })
     });
     each.collect()
-}
-
-fn status(
-    verdict: Outcome,
-    edges: &[(usize, Profile)],
-    point: &Point,
-    space: &Space,
-    evaluator: &mut dyn Evaluator,
-) -> OptimumStatus {
-    let names = |mut coordinates: Vec<usize>| {
-        coordinates.sort_unstable();
-        let mut names: Vec<String> = coordinates.into_iter().map(|index| space.coordinate_label(index)).collect();
-        names.dedup();
-        names
-    };
-    let (mut bounded, mut infinite, mut flat) = (Vec::new(), Vec::new(), Vec::new());
-    match verdict {
-        Outcome::IterationLimit => return OptimumStatus::IterationLimit,
-        Outcome::Stalled => return OptimumStatus::Stalled,
-        Outcome::AtInfinity(coordinates) => return OptimumStatus::AtInfinity(names(coordinates)),
-        Outcome::Flat(coordinates) => flat = coordinates,
-        Outcome::Peak => {}
-    }
-    // Towards a bound, equal steps in a coordinate move the natural values less and less.
-    let mut is_slowing = |coordinate: usize, sign: f64| {
-        let [here, next, last] = [0.0, 2.0, 4.0].map(|distance| {
-            let mut moved = point.clone();
-            moved.unconstrained[coordinate] += sign * distance;
-            evaluator.constrain(&moved.unconstrained, &mut moved.natural);
-            moved.natural
-        });
-        let gap = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
-        gap(&next, &last) <= 0.75 * gap(&here, &next) && last.iter().all(|value| value.is_finite())
-    };
-    for &(coordinate, profile) in edges {
-        match profile {
-            Profile::Open(sign) if is_slowing(coordinate, sign) => bounded.push(coordinate),
-            Profile::Open(_) | Profile::Unbounded => infinite.push(coordinate),
-            Profile::Wall => bounded.push(coordinate),
-            Profile::Level | Profile::Peak => flat.push(coordinate),
-        }
-    }
-    if !infinite.is_empty() {
-        OptimumStatus::AtInfinity(names(infinite))
-    } else if !flat.is_empty() {
-        OptimumStatus::FlatRidge(names(flat))
-    } else if !bounded.is_empty() {
-        OptimumStatus::OnBound(names(bounded))
-    } else {
-        OptimumStatus::Converged
-    }
 }

@@ -51,7 +51,7 @@ pub(super) struct Refinement<'a> {
 impl Refinement<'_> {
     pub fn settle(&mut self, objective: &mut dyn Objective) -> Outcome {
         let mut idle_rounds = 0;
-        let mut has_run_long = false;
+        let mut has_climbed = false;
         self.value = objective.value(&self.position);
         for _ in 0..MOST_ROUNDS {
             self.root = None;
@@ -69,7 +69,7 @@ impl Refinement<'_> {
             let mut cautious = frame.clone();
             cautious.shorten_flat_directions(1.0);
             let (stop, distance) = self.climb(objective, &cautious, curvature == Curvature::Whitened);
-            has_run_long = true;
+            has_climbed = true;
             if self.value - before > negligible(before) {
                 continue;
             }
@@ -89,9 +89,9 @@ impl Refinement<'_> {
             }
         }
         // A scale that has fallen by many orders, with no end of the rise, is collapsing.
-        let far_out = self.chosen(|index| self.is_transformed[index] && self.position[index] < -FAR_OUT);
+        let collapsed = self.collapsed();
         match self.iterations_left {
-            _ if has_run_long && !far_out.is_empty() => Outcome::AtInfinity(far_out),
+            _ if has_climbed && !collapsed.is_empty() => Outcome::AtInfinity(collapsed),
             0 => Outcome::IterationLimit,
             _ => Outcome::Stalled,
         }
@@ -129,6 +129,12 @@ impl Refinement<'_> {
         })
     }
 
+    /// The logarithms and logits that have fallen by many orders of magnitude.
+    fn collapsed(&self) -> Vec<usize> {
+        self.chosen(|index| self.is_transformed[index] && self.position[index] < -FAR_OUT)
+    }
+
+    /// The free coordinates that pass `test`, less those on a bound, a wall or a level line.
     fn chosen(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
         let is_edge = |index| self.edges.iter().any(|&(edge, profile)| edge == index && profile != Profile::Unbounded);
         self.free.iter().copied().filter(|&index| test(index) && !is_edge(index)).collect()
@@ -177,7 +183,7 @@ impl Refinement<'_> {
         let is_spike = |index: usize| self.scales[index] < 100.0 * f64::EPSILON * self.position[index].abs();
         let spikes = self.chosen(is_spike);
         if !spikes.is_empty() {
-            let collapsed = self.chosen(|index| self.is_transformed[index] && self.position[index] < -FAR_OUT);
+            let collapsed = self.collapsed();
             return Some(if collapsed.is_empty() { spikes } else { collapsed });
         }
         // Separated data: scaling all the coefficients up never hurts, and scaling them down does.

@@ -23,6 +23,7 @@ use crate::error::{InferenceError, Result, check_available};
 use crate::evaluator::{Evaluator, Point, Weights};
 use crate::optimize::{Goal, Lbfgs, Stop, Target};
 use crate::random::{Stream, fill_normal, search_stream, shared_stream, streams};
+use crate::smc::log_mean_exp;
 use crate::space::Space;
 use crate::standard::evaluator_of;
 
@@ -238,9 +239,8 @@ fn propose(pool: &Pool, paths: &[Path], count: usize, rng: &mut Stream) -> Vec<f
                 for (index, (term, path)) in terms.iter_mut().zip(paths).enumerate() {
                     *term = if index == source { own } else { path.gaussian.log_density(position, &mut noise) };
                 }
-                let most = terms.iter().copied().fold(own, f64::max);
-                let mixture = terms.iter().map(|term| (term - most).exp()).sum::<f64>() / paths.len() as f64;
-                statistics.copy_from_slice(&[evaluator.log_density(position, Weights::POSTERIOR), most + mixture.ln()]);
+                let mixture = log_mean_exp(terms.iter().copied());
+                statistics.copy_from_slice(&[evaluator.log_density(position, Weights::POSTERIOR), mixture]);
             }
         });
     });

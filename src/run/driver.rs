@@ -233,6 +233,42 @@ impl<'a> Driver<'a> {
     /// Empties the sinks into a fit.
     fn take_fit(&mut self, ending: Ending) -> Result<Fit> {
         let metadata = self.settings.metadata(self.sweep, self.state.warmup, self.state.thin);
+        let diagnostics = self.diagnostics();
+        let rows = self.sinks.iter_mut().map(|sink| std::mem::take(&mut sink.rows)).collect();
+        let draws = Draws::new(self.format.layout.clone(), rows)?.with_metadata(metadata);
+        let (seed, criteria) = (self.settings.seed, self.settings.criteria);
+        let mut fit = Fit { draws, ending, seed, diagnostics, criteria, verdict: OnceLock::new() };
+        if let Some(doubt) = self.numerical_doubt(&fit).filter(|_| !fit.is_empty()) {
+            fit.add_problem(Problem::Other(doubt));
+        }
+        let failure = self.recording_failure(&fit);
+        fit.diagnostics.notes.extend(failure);
+        Ok(fit)
+    }
+
+    fn diagnostics(&self) -> RunDiagnostics {
+        let lasting = self.sweep.doubt().into_iter().chain(self.findings.iter().find_map(|it| it.problem.clone()));
+        let mut groups = self.schedules.iter().zip(self.chains.chunks(self.chains.len() / self.schedules.len()));
+        let rare = groups.find_map(|(schedule, chains)| schedule.findings().rare_jumps(chains));
+        RunDiagnostics {
+            counts: self.counts(),
+            tally: self.chains.iter().map(Chain::tally).sum(),
+            stops_at_rounding: self.chains.iter().any(Chain::stops_at_rounding),
+            raises_ess_for_funnels: self.sweep.mechanisms().has(priorwise_samplers::Mechanism::FunnelEss),
+            problems: lasting.map(Problem::Other).chain(rare.map(Problem::RareJumps)).collect(),
+            notes: self.notes(),
+            modes: self.findings.iter().map(|it| it.listing.clone()).find(|listing| !listing.is_empty()),
+            // Where the structure is used, the other form would be sampled in the same way.
+            centred: self
+                .sweep
+                .model()
+                .compiled()
+                .map(|model| if self.sweep.is_charted() { Vec::new() } else { model.centred_effects() }),
+        }
+    }
+
+    /// What the verdict says of how the run went.
+    fn notes(&self) -> Vec<String> {
         let thinned = self.store.as_ref().filter(|_| self.state.thin > self.settings.thin).map(|store| {
             format!(
                 "This fit holds, and is judged on, an evenly thinned copy of the draws in {}.",
@@ -250,37 +286,8 @@ impl<'a> Driver<'a> {
                  before it went on."
             )
         });
-        let mut notes: Vec<String> =
-            [self.sweep.structure(), thinned, chosen, retried, continued].into_iter().flatten().collect();
-        notes.extend(self.findings.iter().find_map(|findings| findings.note.clone()));
-        let lasting = self.sweep.doubt().into_iter().chain(self.findings.iter().find_map(|it| it.problem.clone()));
-        let mut groups = self.schedules.iter().zip(self.chains.chunks(self.chains.len() / self.schedules.len()));
-        let rare = groups.find_map(|(schedule, chains)| schedule.findings().rare_jumps(chains));
-        let diagnostics = RunDiagnostics {
-            counts: self.counts(),
-            tally: self.chains.iter().map(Chain::tally).sum(),
-            stops_at_rounding: self.chains.iter().any(Chain::stops_at_rounding),
-            raises_ess_for_funnels: self.sweep.mechanisms().has(priorwise_samplers::Mechanism::FunnelEss),
-            problems: lasting.map(Problem::Other).chain(rare.map(Problem::RareJumps)).collect(),
-            notes,
-            modes: self.findings.iter().map(|it| it.listing.clone()).find(|listing| !listing.is_empty()),
-            // Where the structure is used, the other form would be sampled in the same way.
-            centred: self
-                .sweep
-                .model()
-                .compiled()
-                .map(|model| if self.sweep.is_charted() { Vec::new() } else { model.centred_effects() }),
-        };
-        let rows = self.sinks.iter_mut().map(|sink| std::mem::take(&mut sink.rows)).collect();
-        let draws = Draws::new(self.format.layout.clone(), rows)?.with_metadata(metadata);
-        let (seed, criteria) = (self.settings.seed, self.settings.criteria);
-        let mut fit = Fit { draws, ending, seed, diagnostics, criteria, verdict: OnceLock::new() };
-        if let Some(doubt) = self.numerical_doubt(&fit).filter(|_| !fit.is_empty()) {
-            fit.add_problem(Problem::Other(doubt));
-        }
-        let failure = self.recording_failure(&fit);
-        fit.diagnostics.notes.extend(failure);
-        Ok(fit)
+        let of_modes = self.findings.iter().find_map(|findings| findings.note.clone());
+        [self.sweep.structure(), thinned, chosen, retried, continued, of_modes].into_iter().flatten().collect()
     }
 
     /// Where the chains stand, and some of the draws if those hold every parameter.

@@ -109,11 +109,11 @@ impl Fit {
     }
 
     fn judge(&self) -> Verdict {
-        let RunDiagnostics { counts: Counts { evaluations, invalid }, tally, .. } = self.diagnostics;
-        let RunDiagnostics { stops_at_rounding, raises_ess_for_funnels, problems, notes, modes, centred, .. } =
-            &self.diagnostics;
-        let mut tally = tally;
-        tally.heavily_split *= u64::from(*raises_ess_for_funnels);
+        let RunDiagnostics { counts: Counts { evaluations, invalid }, mut tally, .. } = self.diagnostics;
+        let RunDiagnostics { stops_at_rounding, problems, notes, modes, centred, .. } = &self.diagnostics;
+        if !self.diagnostics.raises_ess_for_funnels {
+            tally.heavily_split = 0;
+        }
         let mut verdict = Verdict::of_run(&self.draws, &self.criteria, Some(tally), centred.clone());
         let rounding = stops_at_rounding.then(|| mass_beyond_rounding(&self.draws)).flatten();
         problems.iter().cloned().chain(rounding.map(Problem::Other)).for_each(|problem| verdict.push(problem));

@@ -116,7 +116,7 @@ pub fn dispersed_start(
     search_boxes(model, space, evaluator, rng, is_usable).map_err(|tries| {
         InferenceError::BadStart(format!(
             "none of {tries} random points has a finite density (at the first, {}); \
-         declare tighter supports, or give a start",
+             declare tighter supports, or give a start",
             first.map(|first| blame(model, evaluator, &first)).unwrap_or_default()
         ))
     })

@@ -206,6 +206,7 @@ impl<'a> Driver<'a> {
             self.chains.get(1).map(Chain::position).or_else(|| self.schedules[0].late_position().map(<[f64]>::to_vec));
         let Some(other) = other else { return Ok(None) };
         let ridge = for_each_chain(&mut self.chains[..1], |chain| Ok(find_ridge(chain, &other)))?.pop().flatten();
+        // The error begins with "the", and a problem is a whole sentence.
         Ok(ridge.map(|cause| Problem::Other(format!("{}.", cause.to_string().replacen('t', "T", 1)))))
     }
 

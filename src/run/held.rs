@@ -10,8 +10,8 @@ const MOST_VALUES: usize = 1 << 28;
 /// Those in a streamed run of fixed length, whose files have every draw: 32 MiB.
 const MOST_STREAMED_VALUES: usize = 1 << 22;
 
-/// The limit for rows of this width. A run of fixed length has none unless it is streamed. Wide rows get fewer draws,
-/// but enough for the criteria to be met.
+/// The limit for rows of this width. Wide rows get fewer draws, but enough for the criteria to be met. A run of fixed
+/// length applies it only if it is streamed.
 pub(super) fn most_draws(settings: &Settings, width: usize) -> usize {
     let fitting = |values: usize| values / settings.all_chains / width;
     if settings.draws.is_some() {

@@ -7,8 +7,6 @@
 
 mod checkpoint;
 mod driver;
-mod state;
-
 mod fit;
 mod folder;
 mod held;
@@ -23,6 +21,7 @@ mod sampling;
 mod settings;
 mod sink;
 mod split;
+mod state;
 mod stopping;
 mod store;
 

@@ -1,4 +1,4 @@
-//! The settings of a run.
+//! The builder by which users set up a run and start it.
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -262,7 +262,7 @@ impl<'a> Chain<'a> {
         }
         Err(InferenceError::InvalidModel(format!(
             "the log density is {log_density} at {}, where the sweep has led; \
-                 a conditional or a block density disagrees with the joint density",
+             a conditional or a block density disagrees with the joint density",
             preview(&self.state.point.natural)
         )))
     }

@@ -22,7 +22,7 @@ const MOST_REVIVALS: usize = 4;
 const MOST_FINISHED: usize = 2;
 /// An ascent that is this close below a known maximum, and within its basin, is on its way there.
 const NEAR_TOP: f64 = 0.1;
-/// The gradient of a density that rises towards a finite limit is below this. Towards a singularity it is about 1 or more.
+/// A density that rises towards a finite limit has a gradient below this. Towards a singularity it is about 1 or more.
 const LEVELS_OFF: f64 = 1e-3;
 
 /// The settings of a search for a mode.

@@ -153,6 +153,7 @@ impl Island {
         [held, (0..trials).map(|_| self.propose(chain, proposal)).map(|[ratio, term]| ratio + to * term).collect()]
     }
 
+    /// The [`log_prior_ratio`] where a particle stands.
     fn held_ratio(&mut self, chain: &mut Chain<'_>, proposal: &SplitT, particle: usize) -> f64 {
         log_prior_ratio(
             chain,

@@ -22,7 +22,8 @@ use crate::standard::evaluator_of;
 const AGREEING_SWEEPS: usize = 3;
 
 /// Fits by the model's [`coordinate_ascent`](LogDensity::coordinate_ascent), if it has one. A continuous
-/// model gets no fit if its updates miss the heaviest mode. The statistics of each draw are densities of the natural coordinates.
+/// model gets no fit if its updates miss the heaviest mode. The statistics of each draw are densities of the
+/// natural coordinates.
 pub fn coordinate_ascent(
     model: &dyn LogDensity,
     space: &Space,

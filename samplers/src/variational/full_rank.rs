@@ -28,7 +28,8 @@ fn check_dense(space: &Space, settings: &Settings, method: &str) -> Result<()> {
     match space.dimension() {
         ..=MOST_DIMENSIONS => Ok(()),
         dimension => Err(InferenceError::Unsupported(format!(
-            "{method} takes up to {MOST_DIMENSIONS} dimensions, but the model has {dimension}; use Pathfinder or mean-field"
+            "{method} takes up to {MOST_DIMENSIONS} dimensions, but the model has {dimension}; \
+             use Pathfinder or mean-field"
         ))),
     }
 }

@@ -1,4 +1,4 @@
-//! Approximations to a posterior: mean-field, full-rank, Laplace and Pathfinder.
+//! Approximations to a posterior: mean-field, full-rank, coordinate ascent, Laplace and Pathfinder.
 //!
 //! Each function takes a model with its validated space, and returns raw rows of draws.
 

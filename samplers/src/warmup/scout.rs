@@ -171,7 +171,7 @@ fn send_scouts(search: &mut Search<'_, '_>, leads: &[Option<Vec<f64>>], warmup: 
     Ok(found.into_iter().flatten().collect())
 }
 
-/// One that has made `most` evaluations goes no further, and its region is where it stands.
+/// Runs one scout. After `most` evaluations it makes no more transitions, and its remaining draws repeat its position.
 fn scout(
     chain: &mut Chain<'_>,
     lead: Option<&[f64]>,

@@ -83,7 +83,7 @@ impl Identity {
         }
     }
 
-    /// Adds a point, such as where a chain stands. Far from the posterior, a change to one datum can be lost in rounding.
+    /// Adds a point, such as where a chain stands. Far from the posterior, rounding can hide a changed datum.
     pub fn with_probe(&self, sweep: &Sweep<'_>, point: &[f64]) -> Result<Self> {
         let mut longer = self.clone();
         if is_inside(sweep.space(), point) {

@@ -76,14 +76,16 @@ impl Job {
         world.all_gather_into(&[meeting as u64, message.len() as u64][..], &mut announced[..]);
         if let Some(rank) = announced.chunks(2).position(|theirs| theirs[0] != meeting as u64) {
             return Err(Error::invalid(format!(
-                "rank {rank} has left out a call to `chains` or `sharded`, or made one more; every rank must make the same calls"
+                "rank {rank} has left out a call to `chains` or `sharded`, or made one more; \
+                 every rank must make the same calls"
             )));
         }
         let lens = || announced.chunks(2).map(|theirs| theirs[1] as usize);
         let total: usize = lens().sum();
         if i32::try_from(total).is_err() {
             return Err(Error::invalid(format!(
-                "the ranks would exchange {total} bytes, over MPI's limit of 2 GiB; give the run a `directory`, or `keep` fewer variables"
+                "the ranks would exchange {total} bytes, over MPI's limit of 2 GiB; \
+                 give the run a `directory`, or `keep` fewer variables"
             )));
         }
         let counts: Vec<i32> = lens().map(|len| len as i32).collect();

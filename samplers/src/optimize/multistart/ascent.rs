@@ -91,7 +91,8 @@ impl<'a, 'model> Whitened<'a, 'model> {
 
     fn place(&mut self, whitened: &[f64]) -> &[f64] {
         self.scratch[0].values_mut().copy_from_slice(whitened);
-        vectorised!(self.level, simd => self.metric.advance(simd, &self.origin, 1.0, &self.scratch[0], &mut self.position));
+        let Self { metric, origin, scratch, position, .. } = self;
+        vectorised!(self.level, simd => metric.advance(simd, origin, 1.0, &scratch[0], position));
         self.position.values()
     }
 

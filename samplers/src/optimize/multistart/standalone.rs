@@ -16,7 +16,7 @@ use crate::standard::evaluator_of;
 
 /// The largest dimension at which ascents are whitened by a whole covariance, which takes cubic time.
 const MOST_DENSE: usize = 200;
-/// The evaluations of a search that finds nothing: in a built model, and in a hand-written one, whose starts are poorer.
+/// The evaluations of a search that finds nothing: in a built model, and in a hand-written one with its poorer starts.
 const EVALUATIONS: (f64, f64) = (150.0, 800.0);
 /// Those of a search that has found other peaks.
 const WIDENED: f64 = 5e4;

@@ -8,7 +8,7 @@ use priorwise_samplers::{Dimensions, Labels, Shape};
 use super::Expr;
 use super::labels::{common, note_coding};
 use super::structure::{check_index, check_indices, within};
-use crate::compiler::graph::{Indices, MAX_ELEMENTS, Reliance, Target};
+use crate::compiler::graph::{Indices, Reliance, Target, check_size};
 use crate::table::{levels_of, quoted};
 
 /// One axis of a result, and what each position along it adds to the offset in the source.
@@ -46,9 +46,7 @@ fn dimensions_of(axes: &[Axis]) -> Dimensions {
 /// The offset of each element of a value with these axes.
 fn offsets(start: usize, axes: &[Axis]) -> Result<Indices, String> {
     let shape = dimensions_of(axes).shape();
-    if shape.len() > MAX_ELEMENTS {
-        return Err(format!("a {shape} is over the limit of {MAX_ELEMENTS} elements in one expression"));
-    }
+    check_size(shape)?;
     let widen = |inner: Vec<usize>, axis: &Axis| {
         let mut all = Vec::with_capacity(inner.len() * axis.offsets.len());
         axis.offsets.iter().for_each(|outer| all.extend(inner.iter().map(|offset| offset + outer)));

@@ -40,6 +40,19 @@ pub(crate) use system::{DIRECTIONS, Dual, Instruction, Part, SLOPES, System, con
 /// The most elements that one expression may have.
 pub(crate) const MAX_ELEMENTS: usize = 1 << 30;
 
+/// A fault if one expression of this shape would be too large.
+pub(crate) fn check_size(shape: Shape) -> Result<(), String> {
+    if shape.len() > MAX_ELEMENTS {
+        return Err(format!("a {shape} is over the limit of {MAX_ELEMENTS} elements in one expression"));
+    }
+    Ok(())
+}
+
+/// A scalar if `len` is 1, and otherwise a vector.
+pub(crate) fn flat(len: usize) -> Shape {
+    if len == 1 { Shape::Scalar } else { Shape::Vector(len) }
+}
+
 /// New ids for some of a graph's nodes: in a list where they are many, and otherwise hashed.
 pub(crate) enum Replacements {
     Dense(Vec<Id>),
@@ -162,8 +175,8 @@ impl Graph {
         if let Some(fault) = self.first_fault(args) {
             return fault;
         }
-        if shape.len() > MAX_ELEMENTS {
-            return self.invalid(format!("a {shape} is over the limit of {MAX_ELEMENTS} elements in one expression"));
+        if let Err(reason) = check_size(shape) {
+            return self.invalid(reason);
         }
         if let Op::Custom(custom) = &op
             && let scratch @ MAX_ELEMENTS.. = custom.primitive().scratch_len()

@@ -6,9 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use priorwise_samplers::Shape;
-
-use super::{FastMap, Graph, Id, Indices, Op};
+use super::{FastMap, Graph, Id, Indices, Op, flat};
 
 /// Elements of a node.
 type Read = (Id, Vec<usize>);
@@ -140,8 +138,4 @@ fn places(elements: &[usize], held: &[usize]) -> Indices {
         return Indices::run(0, held.len());
     }
     elements.iter().map(|element| held.partition_point(|other| other < element)).collect()
-}
-
-fn flat(len: usize) -> Shape {
-    if len == 1 { Shape::Scalar } else { Shape::Vector(len) }
 }

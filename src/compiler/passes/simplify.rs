@@ -9,7 +9,7 @@ use priorwise_samplers::Shape;
 use super::Sweep;
 use super::differentiate::Zeros;
 use super::rewrite::Rewrite::*;
-use crate::compiler::graph::{FastMap, Function, Graph, Id, Indices, Op};
+use crate::compiler::graph::{FastMap, Function, Graph, Id, Indices, Op, flat};
 
 /// Vectors up to this length are cheaper as scalars.
 pub(super) const UNROLLED: usize = 3;
@@ -48,10 +48,6 @@ impl AsRef<Graph> for Simplifier {
     fn as_ref(&self) -> &Graph {
         self
     }
-}
-
-pub(super) fn flat(len: usize) -> Shape {
-    if len == 1 { Shape::Scalar } else { Shape::Vector(len) }
 }
 
 impl Simplifier {

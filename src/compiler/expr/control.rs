@@ -150,7 +150,7 @@ impl Expr {
     fn call(custom: Custom, arguments: &[Self]) -> Self {
         let ids: Vec<Id> = arguments.iter().map(|argument| argument.id()).collect();
         let result = Self::derive([], |graph, []| {
-            if let Some(&fault) = ids.iter().find(|&&id| graph.fault(id).is_some()) {
+            if let Some(fault) = graph.first_fault(&ids) {
                 return Ok(fault);
             }
             if !(1..=MOST_ARGUMENTS).contains(&ids.len()) {

@@ -142,7 +142,7 @@ impl Expr {
         let handle = with_trace(|trace| {
             let ids = args.map(|arg| trace.id(arg));
             let graph = &mut trace.graph;
-            let fault = ids.into_iter().find(|&id| graph.fault(id).is_some());
+            let fault = graph.first_fault(&ids);
             Handle::Node(
                 trace.number,
                 fault.unwrap_or_else(|| make(graph, ids).unwrap_or_else(|message| graph.invalid(message))),

@@ -165,7 +165,7 @@ impl Expr {
     fn join(parts: Vec<Self>, shape: impl FnOnce(&Graph, &[Id]) -> Result<Shape, String>) -> Self {
         let mut ids: Vec<Id> = parts.iter().copied().map(Self::id).collect();
         let joined = Self::derive([], |graph, []| {
-            if let Some(&fault) = ids.iter().find(|&&id| graph.fault(id).is_some()) {
+            if let Some(fault) = graph.first_fault(&ids) {
                 return Ok(fault);
             }
             let shape = shape(graph, &ids)?;

@@ -197,7 +197,8 @@ impl Graph {
         self.data(values, shape)
     }
 
-    fn first_fault(&self, args: &[Id]) -> Option<Id> {
+    /// The first of `args` that is a mistake.
+    pub(crate) fn first_fault(&self, args: &[Id]) -> Option<Id> {
         args.iter().copied().find(|&arg| self.fault(arg).is_some())
     }
 

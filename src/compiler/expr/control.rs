@@ -133,21 +133,7 @@ impl Expr {
     /// Applies a function of your own, which supplies its derivative, to from 1 to 64 arguments.
     pub fn apply(primitive: impl Primitive, arguments: impl IntoIterator<Item = impl Into<Self>>) -> Self {
         let arguments: Vec<Self> = arguments.into_iter().map(Into::into).collect();
-        Self::call(Custom::new(primitive, arguments.len()), &arguments)
-    }
-
-    /// [`apply`](Self::apply) for an [`Operation`], which takes any number of arguments end to end.
-    pub fn custom(operation: impl Operation, arguments: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        let arguments: Vec<Self> = arguments.into_iter().map(Into::into).collect();
-        let (shapes, joined): (Vec<_>, _) = (arguments.iter().map(|it| it.shape()).collect(), Self::concat(arguments));
-        if joined.fault().is_some() {
-            return joined;
-        }
-        let shape = operation.shape(&shapes);
-        Self::apply(Joined(operation, shape), [joined])
-    }
-
-    fn call(custom: Custom, arguments: &[Self]) -> Self {
+        let custom = Custom::new(primitive, arguments.len());
         let ids: Vec<Id> = arguments.iter().map(|argument| argument.id()).collect();
         let result = Self::derive([], |graph, []| {
             if let Some(fault) = graph.first_fault(&ids) {
@@ -165,6 +151,17 @@ impl Expr {
             }
             Ok(result)
         });
-        result.mixing(arguments)
+        result.mixing(&arguments)
+    }
+
+    /// [`apply`](Self::apply) for an [`Operation`], which takes any number of arguments end to end.
+    pub fn custom(operation: impl Operation, arguments: impl IntoIterator<Item = impl Into<Self>>) -> Self {
+        let arguments: Vec<Self> = arguments.into_iter().map(Into::into).collect();
+        let (shapes, joined): (Vec<_>, _) = (arguments.iter().map(|it| it.shape()).collect(), Self::concat(arguments));
+        if joined.fault().is_some() {
+            return joined;
+        }
+        let shape = operation.shape(&shapes);
+        Self::apply(Joined(operation, shape), [joined])
     }
 }

@@ -26,6 +26,12 @@ pub const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
 /// `ln(pi)`.
 pub const LN_PI: f64 = 1.144_729_885_849_400_2;
 
+/// A product in the chain rule: `a * b`, but 0 where either is 0, whatever the other is.
+#[inline(always)]
+pub(crate) fn chain(a: f64, b: f64) -> f64 {
+    if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
+}
+
 /// The number of values, their mean, and their sum of squared distances from it. Sums are taken
 /// from the first value, so that data such as 1e8 plus noise keeps its digits.
 pub(crate) fn centred_sums(values: &[f64]) -> (f64, f64, f64) {

@@ -4,6 +4,8 @@ use fearless_simd::Level;
 use fearless_simd::prelude::*;
 use priorwise_samplers::simd::{LANES, Lanes, splat, vectorised};
 
+use super::chain;
+
 /// Blocks pay from this many steps.
 const MANY_STEPS: usize = 4 * LANES;
 
@@ -23,7 +25,7 @@ pub(crate) fn recur(level: Level, initial: f64, factor: &[f64], term: &[f64], is
         let mut state = initial;
         for (step, x) in result.iter_mut().enumerate().rev() {
             let factor = *factor.get(step).unwrap_or(&factor[0]);
-            state = if state == 0.0 || factor == 0.0 { 0.0 } else { state * factor } + term[step];
+            state = chain(state, factor) + term[step];
             *x = state;
         }
     }

@@ -4,9 +4,9 @@
 
 use fearless_simd::Level;
 
-use super::{Function, Op, chain};
-use crate::math::dense;
+use super::{Function, Op};
 use crate::math::recurrence::recur;
+use crate::math::{chain, dense};
 
 impl Op {
     pub(crate) fn scratch_len(&self) -> usize {

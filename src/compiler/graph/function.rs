@@ -1,6 +1,6 @@
 //! Elementwise functions, and the scalar machine that runs a list of them.
 
-use crate::math::{Binary, Ternary, Unary};
+use crate::math::{Binary, Ternary, Unary, chain};
 
 /// A function of up to four numbers `a`, `b`, `c` and `d`. Tracing makes the first eight kinds and
 /// [`Max`](Self::Max); the passes make the rest.
@@ -129,12 +129,6 @@ impl Function {
             Self::TernarySlope(..) => 4,
         }
     }
-}
-
-/// See [`Function::Chain`].
-#[inline(always)]
-pub(crate) fn chain(a: f64, b: f64) -> f64 {
-    if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
 }
 
 /// Keeps a special function out of line, so that the callers' loops stay small.

@@ -26,7 +26,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
-pub(crate) use function::{Function, Step, Summand, chain};
+pub(crate) use function::{Function, Step, Summand};
 pub(crate) use indices::Indices;
 pub(crate) use labelling::{Coding, Labelling, Reliance, Target, is_same_column};
 pub(crate) use node::{Bits, Id, Node, Op, WordHasher};

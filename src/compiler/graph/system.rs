@@ -4,8 +4,8 @@ use std::array::from_fn;
 
 use nalgebra::DMatrix;
 
-use super::{Body, Function, chain};
-use crate::math::Binary;
+use super::{Body, Function};
+use crate::math::{Binary, chain};
 
 /// The derivatives that one evaluation carries. With the value, they fill the widest SIMD register.
 pub(crate) const DIRECTIONS: usize = 7;

@@ -7,7 +7,8 @@ use super::{Dual, LN_SQRT_2PI, Real};
 /// From here on, the asymptotic series of the gamma function are exact to rounding.
 pub(super) const STIRLING_FROM: f64 = 12.0;
 /// The Bernoulli numbers B2, B4, ..., B14.
-const BERNOULLI: [f64; 7] = [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
+pub(super) const BERNOULLI: [f64; 7] =
+    [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
 /// Below this, the normal CDF comes from its asymptotic series, well before `erfc` underflows.
 const NORMAL_SERIES_BELOW: f64 = -20.0;
 

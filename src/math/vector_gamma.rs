@@ -6,11 +6,9 @@
 use fearless_simd::prelude::*;
 use priorwise_samplers::simd::{LANES, Lanes, splat};
 
+use super::special::BERNOULLI;
 use super::vector::{ln, ln_1p, polynomial};
 use crate::math::{Binary, LN_SQRT_2PI, Unary};
-
-/// The Bernoulli numbers `B_2` to `B_14`, for Stirling's series.
-const BERNOULLI: [f64; 7] = [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0];
 
 /// Stirling's series is right to rounding from here up.
 const STIRLING_FROM: usize = 10;

@@ -95,6 +95,10 @@ macro_rules! shared_methods {
                 self.scale.matrix()
             }
 
+            pub(crate) fn scale_factor(&self) -> &Factor {
+                &self.scale
+            }
+
             fn factorise(&self, matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
                 cholesky(matrix).filter(|factor| factor.nrows() == self.scale.size())
             }
@@ -132,10 +136,6 @@ shared_methods!(Wishart);
 shared_methods!(InverseWishart);
 
 impl Wishart {
-    pub(crate) fn scale_factor(&self) -> &Factor {
-        &self.scale
-    }
-
     fn at_factor(&self, factor: &DMatrix<f64>) -> f64 {
         let trace = self.scale.trace_against(factor);
         log_density(factor.nrows(), self.dof, log_determinant(factor), self.scale.log_determinant(), trace)
@@ -157,10 +157,6 @@ impl Wishart {
 }
 
 impl InverseWishart {
-    pub(crate) fn scale_factor(&self) -> &Factor {
-        &self.scale
-    }
-
     fn at_factor(&self, factor: &DMatrix<f64>) -> f64 {
         let trace = whitened_squares(factor, self.scale.lower().clone());
         inverse_log_density(factor.nrows(), self.dof, log_determinant(factor), self.scale.log_determinant(), trace)

@@ -108,37 +108,30 @@ impl<'a> Ode<'a> {
     }
 
     fn check(&self, times: &[f64]) -> Result<(), String> {
-        let lengths = self
-            .events
-            .iter()
-            .map(|it| ("doses or events", it.0.len()))
-            .chain(self.subjects.map(|it| ("subjects", it.0.len())));
-        let values = self.events.iter().flat_map(|event| event.0.iter().enumerate());
-        if let Some((what, len)) = { lengths }.find(|it| it.1 != times.len()) {
-            Err(format!("there are {len} rows of {what} for {} times", times.len()))
-        } else if let Some(row) =
-            times.iter().position(|&time| !(time.is_finite() && self.start.is_finite() && time >= self.start))
-        {
-            Err(format!(
-                "the time in row {} is {}, but must be finite and not before the start at {}",
-                row + 1,
-                times[row],
-                self.start
-            ))
-        } else if let Some((row, _)) = { values }.find(|it| it.1.is_some_and(|value| !value.is_finite())) {
-            Err(format!("the dose or event in row {} is not finite", row + 1))
-        } else if !(0.0..f64::INFINITY).contains(&self.tolerance.floor) {
-            Err(format!("the floor is {}, but must be finite and at least 0", self.tolerance.floor))
-        } else if !TOLERANCES.contains(&self.tolerance.relative) {
-            Err(format!(
-                "the tolerance is {}, but must be from {:e} to {}",
-                self.tolerance.relative,
-                TOLERANCES.start(),
-                TOLERANCES.end()
-            ))
-        } else {
-            self.initial.fault().map_or(Ok(()), Err)
+        let (start, Tolerance { relative, floor }) = (self.start, self.tolerance);
+        let of_events = self.events.iter().map(|it| ("doses or events", it.0.len()));
+        let mut lengths = of_events.chain(self.subjects.map(|it| ("subjects", it.0.len())));
+        if let Some((what, len)) = lengths.find(|it| it.1 != times.len()) {
+            return Err(format!("there are {len} rows of {what} for {} times", times.len()));
         }
+        if let Some(row) = times.iter().position(|&time| !(time.is_finite() && start.is_finite() && time >= start)) {
+            let (row, time) = (row + 1, times[row]);
+            return Err(format!(
+                "the time in row {row} is {time}, but must be finite and not before the start at {start}"
+            ));
+        }
+        let mut values = self.events.iter().flat_map(|event| event.0.iter().enumerate());
+        if let Some((row, _)) = values.find(|it| it.1.is_some_and(|value| !value.is_finite())) {
+            return Err(format!("the dose or event in row {} is not finite", row + 1));
+        }
+        if !(0.0..f64::INFINITY).contains(&floor) {
+            return Err(format!("the floor is {floor}, but must be finite and at least 0"));
+        }
+        if !TOLERANCES.contains(&relative) {
+            let (least, greatest) = TOLERANCES.into_inner();
+            return Err(format!("the tolerance is {relative}, but must be from {least:e} to {greatest}"));
+        }
+        self.initial.fault().map_or(Ok(()), Err)
     }
 
     fn traced(self, times: &[f64]) -> Result<Expr, String> {

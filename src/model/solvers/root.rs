@@ -70,13 +70,10 @@ impl Primitive for Root {
         let (mut sizes, mut last, mut is_quadratic) = (x.abs(), 0.0, false);
         for _ in 0..MOST_STEPS {
             let factor = self.0.jacobian(0, &slots, &unknowns).lu();
-            let Some(step) = (if residuals.iter().all(|&it| it == 0.0) {
-                Some(residuals.clone())
-            } else {
-                factor.solve(&residuals)
-            }) else {
-                break;
-            };
+            // An exact root needs no step, even if the Jacobian is singular there.
+            let step =
+                if residuals.iter().all(|&it| it == 0.0) { Some(residuals.clone()) } else { factor.solve(&residuals) };
+            let Some(step) = step else { break };
             // A root at 0 has no size of its own.
             let scale =
                 x.zip_zip_map(&step, &sizes, |x, step, size| x.abs() + step.abs() + 1e-6 * size + f64::MIN_POSITIVE);

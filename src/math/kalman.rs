@@ -6,8 +6,8 @@ use priorwise_samplers::simd::LANES;
 
 use super::{LN_SQRT_2PI, dense};
 
-/// A variance is a difference from the greatest that the states have had. Under this share of that, it has fewer than
-/// three digits.
+/// Filtered variances come by subtraction from the greatest that the states have had. One under this share of that has
+/// fewer than three digits left.
 const LEAST_SHARE: f64 = 1e3 * f64::EPSILON;
 
 /// `x[t + 1] = transition x[t] + shock`, and each observation is a column of `design` times `x[t]`, plus noise.
@@ -18,7 +18,7 @@ pub(crate) struct Parts<T> {
     /// The covariance of a shock.
     pub shocks: T,
     pub design: T,
-    /// Those of the first state.
+    /// The mean and the covariance of the first state.
     pub mean: T,
     pub covariance: T,
     /// For each observation, the variance of its noise, and its value.

@@ -308,7 +308,7 @@ impl Trellis<'_> {
         gradient.transition[..states * states].copy_from_slice(moves);
     }
 
-    /// Of the matrix of the move into this step.
+    /// Writes the logs of the transition matrix for the move into this step.
     fn take_logs(&self, step: usize, logs: &mut [f64]) {
         let transition = &self.transition[self.stride() * step..];
         logs.iter_mut().zip(transition).for_each(|(log, probability)| *log = probability.ln());

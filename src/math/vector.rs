@@ -61,7 +61,7 @@ pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 
 /// `e^-|x|`.
 #[inline(always)]
-pub(crate) fn tail<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+pub(crate) fn exp_neg_abs<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     exp_below_overflow(-x.abs())
 }
 

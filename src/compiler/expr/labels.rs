@@ -116,7 +116,7 @@ impl Expr {
         }
     }
 
-    /// Repeated to fill `whole`, along the axes that it lacks beside `guide`.
+    /// Repeated to fill `whole`. Its own axes go where [`placement`] puts them among those of `guide`.
     fn expanded(self, guide: &Dimensions, whole: &Dimensions) -> Self {
         let mut axes: Vec<Axis> = whole.axes().into_iter().map(Axis::repeating).collect();
         for (own, place) in self.axes(0).into_iter().zip(placement(&self.dimensions(), guide).unwrap_or_default()) {
@@ -157,7 +157,7 @@ impl Expr {
         matches!(self.0, Handle::Node(_, _, 1..))
     }
 
-    /// Those of each axis, or nothing.
+    /// The labels of each axis. The list is empty if no axis has any.
     pub(crate) fn labels(self) -> Vec<Option<Labels>> {
         match self.0 {
             Handle::Node(_, _, tag @ 1..) if self.fault().is_none() => {

@@ -22,8 +22,8 @@ use super::graph::{Graph, Id};
 /// Operators and functions work element by element. They broadcast as NumPy's do, and labelled axes
 /// find one another. Numbers and data can stand wherever an expression can.
 ///
-/// Nothing here fails at once: a mistake, such as an index out
-/// of range, passes through whatever is made from it and is reported by the build.
+/// Nothing here fails at once: a mistake, such as an index out of range, passes through whatever is made from it and
+/// is reported by the build.
 ///
 /// An expression belongs to the build that made it, and to that build's thread.
 #[derive(Clone, Copy, Debug)]

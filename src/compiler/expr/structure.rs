@@ -95,7 +95,7 @@ impl Expr {
         self.at_position(self.axes(2), self.last_axis(), column, "column")
     }
 
-    /// That of a matrix, for a vector too.
+    /// The position of the last axis. A vector counts as a matrix of one column.
     fn last_axis(self) -> usize {
         self.shape().rank().max(2) - 1
     }

@@ -33,9 +33,9 @@ pub(crate) enum Function {
     SubtractNoNan,
     /// `e^-|a|`, which the logistic function and softplus have in common.
     ExpNegAbs,
-    /// The logistic function of `a`, given its tail `b`.
+    /// The logistic function of `a`, given `b = e^-|a|`.
     LogisticFromExp,
-    /// One less that: the logistic function of `-a`, given its tail `b`.
+    /// The logistic function of `-a`, given `b = e^-|a|`.
     ComplementFromExp,
     /// The derivative at `a`, where the value is `b`.
     UnarySlope(Unary),

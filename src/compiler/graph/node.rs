@@ -48,7 +48,7 @@ pub(crate) enum Op {
     Concat,
     /// The sum of all elements.
     Sum,
-    /// The sum of a product, a weighing, a logarithm or a maximum, as fused by the last pass.
+    /// The sum of an elementwise function of the arguments, as fused by the last pass.
     SumOf(Summand),
     /// The greatest element. It only shifts exponentials, so it has no derivative.
     Greatest,

@@ -13,7 +13,7 @@ use super::{FastMap, Function, Graph, Id, Op, WordHasher};
 const ROUNDING: f64 = 1e-9;
 /// The relative size of the added errors: several hundred roundings.
 const NOISE: f64 = 1e-13;
-/// Each breaks a tie the other way with chance 1/2. They are made only while some element is in doubt.
+/// The most evaluations with added errors. Each breaks a tie the other way with chance 1/2.
 const TRIALS: u64 = 24;
 /// A difference is a fault if it is this many times the largest that those errors make.
 const MARGIN: f64 = 1e3;
@@ -131,8 +131,8 @@ impl Graph {
     }
 }
 
-/// Counts and labels stay whole. A function that `saturates` may have
-/// rounded to 0, 1 or infinity, where the compiled program still has its logarithm.
+/// `x` with a relative error of at most [`NOISE`]. Counts and labels stay whole, but a function that `saturates` may
+/// only have rounded to 0, 1 or infinity, where the compiled program still has its logarithm.
 fn perturbed(x: f64, saturates: bool, key: (u64, Option<Id>)) -> f64 {
     if !saturates && x == f64::from(x as i32) {
         return x;

@@ -21,7 +21,7 @@ struct Recipe {
 
 impl Graph {
     /// A new graph, with outputs that hold `range` of these `outputs` laid end to end. `None` if that needs
-    /// an operation with no form for some elements, such as a recursion, on over `most_whole` of them.
+    /// an operation that can only be done whole, such as a recursion, on more than `most_whole` elements.
     pub(crate) fn restricted(&self, outputs: &[Id], range: Range<usize>, most_whole: usize) -> Option<(Self, Vec<Id>)> {
         let wanted = self.of_parts(outputs, &range.collect::<Vec<_>>());
         let mut needed: BTreeMap<Id, Vec<usize>> = BTreeMap::new();

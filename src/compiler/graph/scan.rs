@@ -229,7 +229,7 @@ impl Graph {
         (0..states.len()).map(|state| self.gather(all, Indices::run(state * roles.len, roles.len), shape)).collect()
     }
 
-    /// With the arguments that follow the states.
+    /// The step from `states` to `next`, and the nodes that it reads: vectors over the steps first, and then scalars.
     fn body(&self, roles: &Roles, states: &[Id], next: &[Id]) -> (Body, Vec<Id>) {
         let mut used = self.waiting_nodes(roles, next);
         used.retain(|id| states.binary_search(id).is_err());

@@ -4,7 +4,6 @@ use priorwise_samplers::Shape;
 
 use super::scan::OpenScan;
 use super::{FastMap, Function, Graph, Id, Indices, Op};
-use crate::math::Unary;
 
 /// The most operations in one step.
 const MOST_NODES: usize = 1 << 20;
@@ -93,7 +92,7 @@ impl Graph {
                     let known = self.inner((0..column).map(|k| [result[row + order * k], result[column + order * k]]));
                     let rest = self.map(Function::Subtract, &[args[0][row + order * column], known]);
                     result[row + order * column] = match row == column {
-                        true => self.map(Function::Unary(Unary::Sqrt), &[rest]),
+                        true => self.map(Function::SQRT, &[rest]),
                         false => self.map(Function::Divide, &[rest, result[column + order * column]]),
                     };
                 }

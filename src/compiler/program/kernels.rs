@@ -297,7 +297,7 @@ fn execute<S: Simd>(tile: Tile<'_, S>, instruction: &Instruction, target: &mut [
         Kernel::LogisticFromExp => singly!(|a, b| a.simd_lt(zero).select(b, one) / (b + one)),
         Kernel::ComplementFromExp => singly!(|a, b| a.simd_gt(zero).select(b, one) / (b + one)),
         Kernel::Exp => singly!(|a| vector::exp(a)),
-        Kernel::ExpNegAbs => singly!(|a| vector::tail(a)),
+        Kernel::ExpNegAbs => singly!(|a| vector::exp_neg_abs(a)),
         Kernel::Ln => singly!(|a| vector::ln(a)),
         Kernel::Ln1p => singly!(|a| vector::ln_1p(a)),
         Kernel::Sin => singly!(|a| vector::sine::<S, false>(a)),

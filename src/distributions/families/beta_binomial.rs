@@ -42,7 +42,7 @@ impl Family<3> for BetaBinomialFamily {
         })
     }
 
-    /// At most `x` of the uniforms lie below the probability if the next one in order lies above it.
+    /// `X <= x` when the probability is under the `x + 1`th least of `trials` uniforms: a `Beta(x + 1, trials - x)`.
     fn numerical_tails(x: f64, [trials, alpha, beta]: [f64; 3]) -> Option<[f64; 2]> {
         (trials > MOST_SUMMED).then(|| log_beta_order([alpha, beta], [x + 1.0, trials - x]))
     }

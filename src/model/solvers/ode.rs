@@ -75,8 +75,8 @@ impl<'a> Ode<'a> {
         Self { tolerance: Tolerance { relative, ..self.tolerance }, ..self }
     }
 
-    /// A smaller state is allowed the error of one of this size, which saves the steps that follow its decay. The
-    /// default is 0.
+    /// A state under this size may have the error of a state of this size, which saves the steps that would follow its
+    /// decay. The default is 0.
     pub fn floor(self, floor: f64) -> Self {
         Self { tolerance: Tolerance { floor, ..self.tolerance }, ..self }
     }
@@ -216,7 +216,7 @@ impl Problem {
         self.system.active.iter().map(|&column| (0, column)).chain(self.free.iter().map(|&state| (1, state)))
     }
 
-    /// The solutions of each subject that it takes to carry all sensitivities.
+    /// How often each subject is solved, since one solution carries only [`DIRECTIONS`] sensitivities.
     fn passes(&self) -> usize {
         (self.system.active.len() + self.free.len()).div_ceil(DIRECTIONS).max(1)
     }

@@ -36,7 +36,7 @@ pub(super) struct Stepper<'a> {
     trial: Trial,
     taylor: Option<Taylor<'a>>,
     switches: Option<Switches>,
-    /// That of the rates at `states`, once it has been needed.
+    /// The Jacobian of the rates at `states`, once it has been needed.
     jacobian: Option<DMatrix<f64>>,
     /// The next step, or 0 if nothing is known.
     step: f64,
@@ -85,7 +85,7 @@ impl<'a> Stepper<'a> {
         self.switches.iter_mut().for_each(Switches::forget);
     }
 
-    /// In Taylor steps.
+    /// The cost of one implicit step, in Taylor steps.
     fn implicit_cost(&self) -> usize {
         IMPLICIT_COST + self.taylor.as_ref().map_or(0, |taylor| self.states.len().pow(3) / (20 * taylor.cost()))
     }

@@ -26,11 +26,11 @@ pub(super) struct Taylor<'a> {
     pub evaluated_at: Option<f64>,
     /// The steps that the highest order was not enough for.
     pub shortened: usize,
-    /// Those of the last series: its start, its unit of time, and its order.
+    /// The start, the unit of time and the order of the last series.
     span: (f64, f64, usize),
 }
 
-/// A sum of products of duals. Its value is counted in the first part alone.
+/// A sum of products of duals `a b`, as the sums of `a b[0]` and of `b a[0]`. Only the first counts for the value.
 #[derive(Clone, Copy)]
 struct Products<S: Simd>(Lanes<S>, Lanes<S>);
 

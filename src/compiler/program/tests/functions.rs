@@ -66,8 +66,6 @@ fn functions_of_one_number_match_the_scalar_ones() {
         (Unary::LnGamma, 8.0, 8.0),
         (Unary::Digamma, 8.0, 8.0),
     ] {
-        // The scalar digamma steps up one at a time from negative arguments, as does the vector one's fallback.
-        let x: Vec<f64> = x.iter().map(|&x| if function == Unary::Digamma { x.abs() } else { x }).collect();
         for values in evaluated(&x.repeat(2), |a, _| a.unary(function)) {
             for (&x, found) in x.iter().zip(values) {
                 assert!(

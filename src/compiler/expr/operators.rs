@@ -99,90 +99,90 @@ macro_rules! inherit {
 
 impl Expr {
     inherit! {
-            /// `self * self`.
-            square();
-            /// `e^self`.
-            exp();
-            /// `e^self - 1`.
-            exp_m1();
-            /// The natural logarithm.
-            ln();
-            /// `ln(1 + self)`.
-            ln_1p();
-            /// The square root.
-            sqrt();
-            /// The absolute value.
-            abs();
-            /// `1 / (1 + e^-self)`, the inverse of the logit.
-            logistic();
-            /// `ln(1 + e^self)`.
-            softplus();
-            /// The log of the gamma function.
-            lgamma();
-            /// The derivative of the log of the gamma function.
-            digamma();
-            /// `ln(1 - e^self)`, for `self <= 0`.
-            ln_1m_exp();
-            /// The sine.
-            sin();
-            /// The cosine.
-            cos();
-            /// The tangent.
-            tan();
-            /// The inverse sine.
-            asin();
-            /// The inverse cosine.
-            acos();
-            /// The inverse tangent.
-            atan();
-            /// The hyperbolic sine.
-            sinh();
-            /// The hyperbolic cosine.
-            cosh();
-            /// The hyperbolic tangent.
-            tanh();
-            /// The error function.
-            erf();
-            /// `1 - erf(self)`.
-            erfc();
-            /// The log of the standard normal CDF.
-            normal_log_cdf();
-            /// `ln(self / (1 - self))`.
-            logit();
-            /// The log of the logistic function.
-            ln_logistic();
-            /// `self * other`, but 0 where `self` is 0 even if `other` is infinite.
-            mul_no_nan(other);
-    #[doc(hidden)]
-    weigh(other);
-            /// `self` to the power `exponent`.
-            pow(exponent);
-            /// 1 where `self < other`, and otherwise 0.
-            less(other);
-            /// `ln(e^self + e^other)`.
-            ln_add_exp(other);
-            /// The lesser of the two.
-            min(other);
-            /// The greater of the two.
-            max(other);
-            /// The log of the beta function, for positive arguments of any size.
-            ln_beta(other);
-            /// The log of the regularised lower incomplete gamma function at `self`.
-            gamma_log_cdf(shape);
-            /// The log of the regularised upper incomplete gamma function at `self`.
-            gamma_log_survival(shape);
-            /// The log CDF of a standard Student-t variable with `dof` degrees of freedom.
-            student_log_cdf(dof);
-            /// `ln(e^self - e^other)`, for `other <= self`.
-            ln_sub_exp(other);
-            /// The log of the binomial coefficient, `self` choose `chosen`.
-            ln_choose(chosen);
-            /// The log of the regularised incomplete beta function, at the point whose logit is `self`.
-            beta_log_cdf(alpha, beta);
-            /// `then` where `self` is not 0, and otherwise `otherwise`. The branch not taken may be
-            /// infinite or NaN: it reaches neither the value nor the gradient.
-            select(then, otherwise);
-        }
+        /// `self * self`.
+        square();
+        /// `e^self`.
+        exp();
+        /// `e^self - 1`.
+        exp_m1();
+        /// The natural logarithm.
+        ln();
+        /// `ln(1 + self)`.
+        ln_1p();
+        /// The square root.
+        sqrt();
+        /// The absolute value.
+        abs();
+        /// `1 / (1 + e^-self)`, the inverse of the logit.
+        logistic();
+        /// `ln(1 + e^self)`.
+        softplus();
+        /// The log of the gamma function.
+        lgamma();
+        /// The derivative of the log of the gamma function.
+        digamma();
+        /// `ln(1 - e^self)`, for `self <= 0`.
+        ln_1m_exp();
+        /// The sine.
+        sin();
+        /// The cosine.
+        cos();
+        /// The tangent.
+        tan();
+        /// The inverse sine.
+        asin();
+        /// The inverse cosine.
+        acos();
+        /// The inverse tangent.
+        atan();
+        /// The hyperbolic sine.
+        sinh();
+        /// The hyperbolic cosine.
+        cosh();
+        /// The hyperbolic tangent.
+        tanh();
+        /// The error function.
+        erf();
+        /// `1 - erf(self)`.
+        erfc();
+        /// The log of the standard normal CDF.
+        normal_log_cdf();
+        /// `ln(self / (1 - self))`.
+        logit();
+        /// The log of the logistic function.
+        ln_logistic();
+        /// `self * other`, but 0 where `self` is 0 even if `other` is infinite.
+        mul_no_nan(other);
+        #[doc(hidden)]
+        weigh(other);
+        /// `self` to the power `exponent`.
+        pow(exponent);
+        /// 1 where `self < other`, and otherwise 0.
+        less(other);
+        /// `ln(e^self + e^other)`.
+        ln_add_exp(other);
+        /// The lesser of the two.
+        min(other);
+        /// The greater of the two.
+        max(other);
+        /// The log of the beta function, for positive arguments of any size.
+        ln_beta(other);
+        /// The log of the regularised lower incomplete gamma function at `self`.
+        gamma_log_cdf(shape);
+        /// The log of the regularised upper incomplete gamma function at `self`.
+        gamma_log_survival(shape);
+        /// The log CDF of a standard Student-t variable with `dof` degrees of freedom.
+        student_log_cdf(dof);
+        /// `ln(e^self - e^other)`, for `other <= self`.
+        ln_sub_exp(other);
+        /// The log of the binomial coefficient, `self` choose `chosen`.
+        ln_choose(chosen);
+        /// The log of the regularised incomplete beta function, at the point whose logit is `self`.
+        beta_log_cdf(alpha, beta);
+        /// `then` where `self` is not 0, and otherwise `otherwise`. The branch not taken may be
+        /// infinite or NaN: it reaches neither the value nor the gradient.
+        select(then, otherwise);
+    }
 
     /// `1 / self`.
     pub fn recip(self) -> Self {

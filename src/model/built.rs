@@ -9,7 +9,7 @@ use priorwise_samplers::error::catch_panic;
 use priorwise_samplers::{Block, Evaluator, InferenceError, LogDensity, Space, Support};
 
 use super::builder::Draft;
-use super::law::{Checked, Probe};
+use super::law::{Checked, Law, Probe};
 use super::statement::{Role, Statement};
 use super::view::Unconstrained;
 use super::{Builder, Expr};
@@ -54,7 +54,7 @@ pub(crate) struct Natural {
     pub pointwise: Routine,
     /// The same of the checked variables alone.
     pub checked: Routine,
-    /// The arguments of some outcomes' laws, in the order of [`Law::map`](super::law::Law::map). Each stage
+    /// The arguments of some outcomes' laws, in the order of [`Law::map`]. Each stage
     /// but the last ends in a simulated value, which later ones read.
     pub stages: Vec<(Range<usize>, Routine)>,
 }
@@ -212,6 +212,14 @@ impl Model {
     /// `model`, if it is a built one. A wrapper of one may have other data, so it does not count.
     pub(crate) fn downcast(model: &dyn LogDensity) -> Option<&Self> {
         model.compiled()?.built()?.downcast_ref().filter(|&built: &&Self| std::ptr::addr_eq(built, model))
+    }
+
+    /// The position and the prior of each parameter that has a distribution, in order.
+    pub(crate) fn priors(&self) -> impl Iterator<Item = (usize, &Law<Id>)> {
+        self.statements.iter().filter_map(|statement| match statement.role {
+            Role::Parameter(index) => Some((index, statement.law.as_ref()?)),
+            _ => None,
+        })
     }
 
     /// Tests at one point of no special form that probabilities sum to 1, and the like.

@@ -73,7 +73,7 @@ impl Model {
         require_labels(self, draws)?;
         let is_own = LazyCell::new(|| is_posterior(self, draws));
         let (mut sources, mut is_drawn) = (Vec::with_capacity(self.space.len()), Vec::new());
-        let (priors, mut unknown) = (self.priors(), Vec::new());
+        let (priors, mut unknown) = (Vec::from_iter(self.priors().map(|(_, law)| law)), Vec::new());
         for (index, parameter) in self.space.parameters().iter().enumerate() {
             let own = self.sources(index, draws, &|| *is_own)?;
             let level = own.iter().find_map(|source| source.err());
@@ -121,11 +121,6 @@ impl Model {
             )),
             None => Ok(()),
         }
-    }
-
-    fn priors(&self) -> Vec<&Law<Id>> {
-        let priors = self.statements.iter().filter(|statement| matches!(statement.role, Role::Parameter(_)));
-        priors.filter_map(|statement| statement.law.as_ref()).collect()
     }
 
     /// The column of each element of a parameter, or else the level of it that the fit lacks.

@@ -11,7 +11,7 @@ use priorwise_samplers::{InferenceError, LogDensity, Stream};
 
 use super::Model;
 use super::law::{Checked, Law, Slot};
-use super::statement::{Outcome, Role};
+use super::statement::Outcome;
 use crate::compiler::graph::{FastMap, Id, Op};
 use crate::compiler::program::{Program, Workspace};
 use crate::compiler::routine::{Routine, Runner, Source};
@@ -46,14 +46,8 @@ impl<'a> Ancestral<'a> {
     /// For the parameters at the positions that `is_drawn` picks.
     pub fn of(model: &'a Model, is_drawn: impl Fn(usize) -> bool) -> Self {
         let graph = &model.source.graph;
-        let priors = model.statements.iter().filter_map(|statement| match statement.role {
-            Role::Parameter(index) if is_drawn(index) => {
-                Some((&model.space.parameters()[index], statement.law.as_ref()?))
-            }
-            _ => None,
-        });
         let (mut offsets, mut values) = (FastMap::default(), vec![0.0; model.space.len()]);
-        let steps = priors.map(|(parameter, law)| {
+        let steps = model.priors().filter(|&(index, _)| is_drawn(index)).map(|(index, law)| {
             let (mut pending, mut nodes) = (law.nodes(), Vec::new());
             while let Some(id) = pending.pop() {
                 if let Entry::Vacant(unseen) = offsets.entry(id) {
@@ -76,7 +70,7 @@ impl<'a> Ancestral<'a> {
             nodes.retain(|&id| !graph.node(id).args().is_empty());
             let law =
                 law.map(&mut |argument| Slot { offset: offsets[&argument.value], shape: graph.shape(argument.value) });
-            (nodes, parameter, law)
+            (nodes, &model.space.parameters()[index], law)
         });
         let steps = steps.collect();
         Self { model, steps, offsets, values }

@@ -20,8 +20,7 @@ use crate::distributions::families::{
     CauchyFamily, LaplaceFamily, LogNormalFamily, LogisticFamily, NormalFamily, StudentTFamily,
 };
 use crate::model::Model;
-use crate::model::law::Kind;
-use crate::model::statement::{Role, Statement};
+use crate::model::law::{Kind, Law};
 
 /// Fewer effects than this make no funnel that NUTS cannot cross.
 const FEWEST_EFFECTS: usize = 4;
@@ -54,10 +53,8 @@ impl Interweaving {
     pub fn find(model: &Model) -> Option<Self> {
         let (mut effects, mut governed, parameters) =
             (Vec::new(), BTreeMap::<_, Vec<_>>::new(), model.space.parameters());
-        for statement in &model.statements {
-            let (Role::Parameter(index), Some(prior)) = (statement.role, location_and_scale(statement)) else {
-                continue;
-            };
+        for (index, law) in model.priors() {
+            let Some(prior) = location_and_scale(law) else { continue };
             let coordinates = parameters[index].unconstrained.clone();
             if coordinates.len() < FEWEST_EFFECTS || governed.len() >= MOST_SCALES {
                 continue;
@@ -71,7 +68,7 @@ impl Interweaving {
             let scales: Vec<usize> = scales.flat_map(|scale| scale.unconstrained.clone()).take(MOST_SCALES).collect();
             if !scales.is_empty() {
                 scales.into_iter().for_each(|scale| governed.entry(scale).or_default().push(effects.len()));
-                effects.push((statement.name.clone(), coordinates, prior));
+                effects.push((parameters[index].name.clone(), coordinates, prior));
             }
         }
         let mut source = (!effects.is_empty()).then(|| model.source.clone())?;
@@ -87,8 +84,7 @@ impl Interweaving {
     }
 }
 
-fn location_and_scale(statement: &Statement) -> Option<[Id; 2]> {
-    let law = statement.law.as_ref()?;
+fn location_and_scale(law: &Law<Id>) -> Option<[Id; 2]> {
     let Kind::Family(family) = &law.kind else { return None };
     let is_first = family.is::<NormalFamily>()
         || family.is::<LogNormalFamily>()

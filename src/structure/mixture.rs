@@ -16,7 +16,6 @@ use super::slice::Slices;
 use super::update::{Move, Planned, Rule};
 use crate::compiler::graph::Id;
 use crate::model::law::{Checks, Kind, Law, Rank, Slot};
-use crate::model::statement::Role;
 use crate::model::terms::{Density, analyse};
 use crate::model::{Expr, Model};
 
@@ -30,13 +29,11 @@ const MOST_SLICED: usize = 64;
 impl Model {
     /// The position and the prior of each continuous parameter whose elements have mixture priors.
     fn mixture_priors(&self) -> Vec<(usize, &Law<Id>)> {
-        let priors = self.statements.iter().filter_map(|statement| {
-            let (Role::Parameter(index), law) = (statement.role, statement.law.as_ref()?) else { return None };
+        let priors = self.priors().filter(|&(index, law)| {
             let (parameter, is_mixture) =
                 (&self.space.parameters()[index], law.contains(|kind| matches!(kind, Kind::Mixture)));
             let moves = !parameter.support.is_discrete() && !parameter.shape.is_empty();
-            (is_mixture && moves && law.rank() == Rank::Element && !law.contains(|kind| matches!(kind, Kind::Flat)))
-                .then_some((index, law))
+            is_mixture && moves && law.rank() == Rank::Element && !law.contains(|kind| matches!(kind, Kind::Flat))
         });
         priors.filter(|_| self.unconstrained.has_standard_transforms()).collect()
     }

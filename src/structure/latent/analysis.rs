@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use priorwise_samplers::space::Parameter;
 use priorwise_samplers::{Space, Support};
 
 use super::affine::Forms;
@@ -18,7 +19,7 @@ use crate::compiler::graph::{FastMap, Id};
 use crate::compiler::routine::{Routine, Source};
 use crate::distributions::families::LogNormalFamily;
 use crate::model::Model;
-use crate::model::law::Kind;
+use crate::model::law::{Kind, Law};
 use crate::model::statement::{Role, Statement};
 use crate::model::terms::graph;
 
@@ -87,11 +88,9 @@ pub(super) struct Request<'a> {
 }
 
 /// Whether a parameter's prior can be Gaussian in its unconstrained coordinates.
-pub(super) fn may_be_latent(model: &Model, statement: &Statement) -> Option<usize> {
-    let Role::Parameter(index) = statement.role else { return None };
-    let parameter = &model.space.parameters()[index];
-    let is_log_normal = matches!(&statement.law.as_ref()?.kind, Kind::Family(family) if family.is::<LogNormalFamily>());
-    (!parameter.shape.is_empty() && (parameter.support == Support::Real || is_log_normal)).then_some(index)
+pub(super) fn may_be_latent(parameter: &Parameter, prior: &Law<Id>) -> bool {
+    let is_log_normal = matches!(&prior.kind, Kind::Family(family) if family.is::<LogNormalFamily>());
+    !parameter.shape.is_empty() && (parameter.support == Support::Real || is_log_normal)
 }
 
 impl Analysis {

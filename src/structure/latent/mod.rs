@@ -41,7 +41,6 @@ use super::slice::Slices;
 use super::update::Planned;
 use crate::model::Model;
 use crate::model::law::Kind;
-use crate::model::statement::Role;
 use crate::model::terms::analyse;
 
 /// In a Gibbs sweep, longer hyperparameters keep their own updates.
@@ -58,12 +57,14 @@ pub(super) fn plan(model: &Model, left_out: Option<&[usize]>) -> Option<Structur
         !parameters[*index].support.is_discrete() && left_out.is_none_or(|it| it.binary_search(index).is_ok())
     };
     // A mixture prior has jumps of its own, which need the standard coordinates.
-    let mut priors =
-        model.statements.iter().filter(|it| matches!(it.role, Role::Parameter(_))).filter_map(|it| it.law.as_ref());
-    let has_mixture = priors.any(|law| law.contains(|kind| matches!(kind, Kind::Mixture)));
+    let has_mixture = model.priors().any(|(_, law)| law.contains(|kind| matches!(kind, Kind::Mixture)));
     (model.unconstrained.has_standard_transforms() && !has_mixture).then_some(())?;
-    let candidates: Vec<usize> =
-        model.statements.iter().filter_map(|it| may_be_latent(model, it)).filter(is_free).collect();
+    let candidates: Vec<usize> = model
+        .priors()
+        .filter(|&(index, law)| may_be_latent(&parameters[index], law))
+        .map(|(index, _)| index)
+        .filter(is_free)
+        .collect();
     let (analysis, mut matrix) =
         Analysis::new(model, &Request { candidates: &candidates, counts: &|_| true, insists: false })?;
     let is_moved = |index: &usize| match left_out {

@@ -91,12 +91,17 @@ impl Draft {
     }
 
     pub(super) fn observe_exact(&mut self, name: &str, law: &Law<Expr>, data: Expr) -> Checked<Expr> {
+        self.push_density(name, Role::Observed, law, data)
+    }
+
+    /// Checks `value` against `law`, and lists its log density as a statement.
+    pub(super) fn push_density(&mut self, name: &str, role: Role, law: &Law<Expr>, value: Expr) -> Checked<Expr> {
         let (log_density, failures) = self.checking(name, |checks| {
-            law.check(data.shape(), checks)?;
-            law.check_value(data, checks)?;
-            possible(law.log_density(data, checks)?)
+            law.check(value.shape(), checks)?;
+            law.check_value(value, checks)?;
+            possible(law.log_density(value, checks)?)
         })?;
-        Ok(self.push(name, Role::Observed, Some((law, data)), log_density, &failures))
+        Ok(self.push(name, role, Some((law, value)), log_density, &failures))
     }
 
     /// Makes one statement of the exact rows, and one of each kind of censored row.

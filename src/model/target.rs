@@ -14,14 +14,7 @@ impl Builder {
 
     /// Adds the log density of `value`, with only those tests of its domain that the supports leave open.
     pub(crate) fn add_density(&self, name: &str, Distribution(law): Distribution, value: Expr) -> Expr {
-        self.state(name, |draft| {
-            let (log_density, failures) = draft.checking(name, |checks| {
-                law.check(sound(value)?.shape(), checks)?;
-                law.check_value(value, checks)?;
-                possible(law.log_density(value, checks)?)
-            })?;
-            Ok(draft.push(name, Role::LikelihoodTerm, Some((&law, value)), log_density, &failures))
-        })
+        self.state(name, |draft| draft.push_density(name, Role::LikelihoodTerm, &law, sound(value)?))
     }
 
     /// Makes the density 0 wherever `high` is below `low`.

@@ -14,7 +14,7 @@ use priorwise_samplers::space::Parameter;
 use priorwise_samplers::{Block, InferenceError, Stream, Support};
 use rand::RngExt;
 
-use super::dependence::{NONE, fixed_sites};
+use super::dependence::NONE;
 use super::family::ConjugateFactor;
 use super::formula::{Formula, Memory};
 use super::gaussian::Group;
@@ -79,7 +79,7 @@ fn expectation(density: &Density<'_>, term: &Term, places: &[Slots], moments: &m
     let Some(&index) = labels.next() else { return moments.mean(term.total()) };
     labels.next().is_none().then_some(())?;
     let (parameter, probabilities) = (density.parameter(index), Expr::from_id(places[index].inputs[0]));
-    let sites = fixed_sites(&[term], density.variables[index].input, (0..parameter.shape.len()).collect())?.pop()?;
+    let sites = density.sites(&[term], index)?.pop()?;
     // A row that reads no label may go with any, as the probabilities sum to 1.
     let sites: Vec<usize> = sites.iter().map(|&site| if site == NONE { 0 } else { site }).collect();
     let in_one_state = |state: usize| {

@@ -105,6 +105,11 @@ pub(super) fn sum_by_site(rows: Expr, sites: &[usize], count: usize) -> Expr {
 }
 
 impl Density<'_> {
+    /// The [`fixed_sites`] of `terms` among all elements of a parameter.
+    pub(super) fn sites(&self, terms: &[&Term], parameter: usize) -> Option<Vec<Sites>> {
+        fixed_sites(terms, self.variables[parameter].input, (0..self.parameter(parameter).shape.len()).collect())
+    }
+
     /// Whether a parameter's elements are independent given all other parameters.
     pub fn is_independent(&self, parameter: usize) -> bool {
         let (outputs, own) = (nodes(&self.touching(&[parameter])), 0..self.parameter(parameter).shape.len());

@@ -6,7 +6,7 @@ use priorwise_samplers::error::Result;
 use priorwise_samplers::space::Parameter;
 
 use super::colouring::of_terms;
-use super::dependence::{NONE, fixed_sites};
+use super::dependence::NONE;
 use super::formula::{Formula, Memory};
 use super::paths::{Paths, emitting};
 use super::table::{MOST_COPIED, Table, in_each_state, in_state, states};
@@ -83,7 +83,7 @@ fn reduction(density: &Density<'_>, index: usize, sum: Expr) -> Option<Reduction
     let mut statements = Vec::from_iter(density.touching(&[index]).iter().map(|term| term.statement));
     statements.dedup();
     let (reading, len) = (emitting(density, index).0, density.parameter(index).shape.len());
-    let sites = fixed_sites(&reading, density.variables[index].input, (0..len).collect())?;
+    let sites = density.sites(&reading, index)?;
     let is_other =
         |term: &&Term| statements.binary_search(&term.statement).is_ok() && !term.parameters.contains(&index);
     let mut rest = Vec::from_iter(density.terms.iter().filter(is_other).map(|term| (term, term.total())));

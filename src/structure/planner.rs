@@ -178,6 +178,5 @@ impl<'a> Planner<'a> {
 
 /// Whether all elements of a parameter can be updated in one pass.
 fn by_sites(density: &Density<'_>, index: usize) -> bool {
-    let own = (0..density.parameter(index).shape.len()).collect();
-    super::dependence::fixed_sites(&density.touching(&[index]), density.variables[index].input, own).is_some()
+    density.sites(&density.touching(&[index]), index).is_some()
 }

@@ -145,12 +145,8 @@ impl Analysis {
         // in its own arguments, since a dispersion that enters beside them does not move their optimum.
         let mut roots = Vec::new();
         for (statement, &total) in statements.iter().zip(&totals).filter(|it| degrees.of(*it.1) == Degree::Other) {
-            let mut arguments = Vec::new();
-            statement
-                .law
-                .iter()
-                .filter(|_| !statement.is_of_parameters())
-                .for_each(|law| _ = law.map(&mut |it| arguments.push(it.value)));
+            let arguments =
+                statement.law.as_ref().filter(|_| !statement.is_of_parameters()).map(Law::nodes).unwrap_or_default();
             roots.extend(if arguments.is_empty() { vec![total] } else { unconstrained(&arguments) });
         }
         let predictors: Vec<Id> = graph(|graph| predictors(graph, &roots, &degrees)).into_iter().collect();

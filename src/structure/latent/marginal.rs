@@ -81,7 +81,7 @@ fn is_linear(model: &Model) -> bool {
     for statement in &model.statements {
         let is_mixed = |kind: &Kind| matches!(kind, Kind::Mixture | Kind::HiddenMarkov);
         let Some(law) = statement.law.as_ref().filter(|law| !law.contains(is_mixed)) else { return false };
-        law.map(&mut |argument| arguments.push(argument.value));
+        arguments.extend(law.nodes());
     }
     let inputs = model.space.parameters().iter().zip(&model.unconstrained.replacements);
     let real = inputs.filter(|(parameter, _)| parameter.support == Support::Real).map(|(_, input)| input.0);

@@ -70,7 +70,7 @@ pub(crate) fn ids(exprs: impl IntoIterator<Item = Expr>) -> Vec<Id> {
 impl Natural {
     fn new(draft: &Draft, checked: &[usize]) -> Self {
         let guard = |statement: &Statement| statement.guard.map(Expr::from_id);
-        let totals: Vec<Expr> = draft.statements.iter().map(|statement| statement.total(guard(statement))).collect();
+        let totals: Vec<Expr> = draft.statements.iter().map(Statement::total).collect();
         let [prior, likelihood] = draft.split(&totals);
         let ends = draft.simulated.iter().map(|&(_, place)| place + 1).chain([draft.outcomes.len()]);
         let stage = |start: &mut usize, end: usize| {
@@ -92,13 +92,6 @@ impl Natural {
             checked: Routine::new(ids(checked.iter().map(|&index| draft.observed[index].pointwise))),
             stages: ends.scan(0, stage).collect(),
         }
-    }
-}
-
-impl Statement {
-    /// The sum over all events, with this guard.
-    pub(crate) fn total(&self, guard: Option<Expr>) -> Expr {
-        guard.into_iter().fold(Expr::from_id(self.log_density).sum(), |total, guard| total + guard)
     }
 }
 

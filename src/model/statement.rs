@@ -31,8 +31,19 @@ pub(crate) struct Statement {
     pub rows: Option<Vec<usize>>,
 }
 
+/// These work within a trace.
 impl Statement {
-    /// Whether it is a prior, or else the density of something that depends on parameters. It works within a trace.
+    /// The sum over all events, with its own guard.
+    pub fn total(&self) -> Expr {
+        self.total_with(self.guard.map(Expr::from_id))
+    }
+
+    /// The same with this guard.
+    pub fn total_with(&self, guard: Option<Expr>) -> Expr {
+        guard.into_iter().fold(Expr::from_id(self.log_density).sum(), |total, guard| total + guard)
+    }
+
+    /// Whether it is a prior, or else the density of something that depends on parameters.
     pub fn is_of_parameters(&self) -> bool {
         self.role.is_prior() || self.law.is_some() && !Expr::from_id(self.value).is_data()
     }

@@ -64,12 +64,12 @@ impl Unconstrained {
             log_jacobians.push(log_jacobian);
         }
         let statements = || draft.statements.iter().zip(draft.lasting_guards.iter().copied());
-        let totals: Vec<Expr> = statements().map(|(statement, guard)| statement.total(guard)).collect();
+        let totals: Vec<Expr> = statements().map(|(statement, guard)| statement.total_with(guard)).collect();
         let [prior, likelihood] = draft.split(&totals);
         // Even an unweighted prior says where the likelihood is defined.
         let walls = statements().filter_map(|(statement, guard)| match statement.role {
             Role::Parameter(_) => guard,
-            Role::PriorTerm => Some(statement.total(None).less(f64::MIN).select(f64::NEG_INFINITY, 0.0)),
+            Role::PriorTerm => Some(statement.total_with(None).less(f64::MIN).select(f64::NEG_INFINITY, 0.0)),
             _ => None,
         });
         let guarded = walls.fold(likelihood, |sum, wall| sum + wall);

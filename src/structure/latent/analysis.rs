@@ -110,7 +110,7 @@ impl Analysis {
         let unconstrained = |nodes: &[Id]| graph(|graph| graph.substitute(nodes, &model.unconstrained.replacements));
         let sum = |nodes: &[Id]| nodes.iter().copied().map(Expr::from_id).sum::<Expr>();
         let statements: Vec<&Statement> = model.statements.iter().filter(|it| (request.counts)(it)).collect();
-        let natural: Vec<Id> = statements.iter().map(|it| it.total(it.guard.map(Expr::from_id)).id()).collect();
+        let natural: Vec<Id> = statements.iter().map(|it| it.total().id()).collect();
         let with_jacobian = |(total, statement): (Id, &&Statement)| match statement.role {
             Role::Parameter(index) => sum(&[total, log_jacobians[index]]).id(),
             _ => total,

@@ -143,8 +143,7 @@ impl<'a> MarginalModel<'a> {
         space = kept.iter().fold(space, |space, (recorded, _)| space.recording(&recorded.name, recorded.dimensions()));
         let (traced, (terms, recorded)) = trace(model.source.graph.clone(), || {
             let unconstrained = |nodes: &[_]| graph(|graph| graph.substitute(nodes, &model.unconstrained.replacements));
-            let prior: Expr =
-                model.statements.iter().filter(|it| !counts(it)).map(|it| it.total(it.guard.map(Expr::from_id))).sum();
+            let prior: Expr = model.statements.iter().filter(|it| !counts(it)).map(Statement::total).sum();
             let log_jacobian: Expr = others.iter().map(|&index| Expr::from_id(inputs[index].1)).sum();
             let moving: Vec<_> = others
                 .iter()

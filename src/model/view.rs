@@ -91,6 +91,11 @@ impl Unconstrained {
         }
     }
 
+    /// `nodes` as functions of the unconstrained coordinates. It works within a trace.
+    pub fn of(&self, nodes: &[Id]) -> Vec<Id> {
+        substituted(nodes, &self.replacements)
+    }
+
     pub fn has_standard_transforms(&self) -> bool {
         self.own_bounds.is_empty()
     }
@@ -114,7 +119,6 @@ pub(crate) struct View<'a> {
     recorded: Runner<'a>,
     natural_values: Runner<'a>,
     ends: Runner<'a>,
-
     blocks: Blocks<'a>,
     discrete: Vec<&'a Parameter>,
     natural: Vec<f64>,
@@ -132,7 +136,6 @@ impl Model {
             recorded: programs.recorded.runner(&self.source),
             natural_values: programs.values.runner(&self.source),
             ends: programs.ends.runner(&self.source),
-
             blocks: Blocks::new(self),
             discrete: self.space.parameters().iter().filter(|parameter| parameter.support.is_discrete()).collect(),
             natural: vec![0.0; self.space.len()],

@@ -107,7 +107,6 @@ impl Analysis {
         let read_by = |nodes: &[Id]| {
             graph(|graph| graph.inputs_of(nodes)).iter().map(|input| owners[input]).collect::<BTreeSet<_>>()
         };
-        let unconstrained = |nodes: &[Id]| graph(|graph| graph.substitute(nodes, &model.unconstrained.replacements));
         let sum = |nodes: &[Id]| nodes.iter().copied().map(Expr::from_id).sum::<Expr>();
         let statements: Vec<&Statement> = model.statements.iter().filter(|it| (request.counts)(it)).collect();
         let natural: Vec<Id> = statements.iter().map(|it| it.total().id()).collect();
@@ -115,7 +114,8 @@ impl Analysis {
             Role::Parameter(index) => sum(&[total, log_jacobians[index]]).id(),
             _ => total,
         };
-        let totals: Vec<Id> = unconstrained(&natural).into_iter().zip(&statements).map(with_jacobian).collect();
+        let totals: Vec<Id> =
+            model.unconstrained.of(&natural).into_iter().zip(&statements).map(with_jacobian).collect();
         let those = |is_wanted: &dyn Fn(&Statement, Id) -> bool| -> Vec<Id> {
             statements
                 .iter()
@@ -147,7 +147,7 @@ impl Analysis {
         for (statement, &total) in statements.iter().zip(&totals).filter(|it| degrees.of(*it.1) == Degree::Other) {
             let arguments =
                 statement.law.as_ref().filter(|_| !statement.is_of_parameters()).map(Law::nodes).unwrap_or_default();
-            roots.extend(if arguments.is_empty() { vec![total] } else { unconstrained(&arguments) });
+            roots.extend(if arguments.is_empty() { vec![total] } else { model.unconstrained.of(&arguments) });
         }
         let predictors: Vec<Id> = graph(|graph| predictors(graph, &roots, &degrees)).into_iter().collect();
 
@@ -229,7 +229,7 @@ impl Analysis {
             total: sum(&totals).id(),
             rest: (constant + curved_total - approximation).id(),
             guards: Routine::new(vec![
-                sum(&unconstrained(&statements.iter().filter_map(|it| it.guard).collect::<Vec<_>>())).id(),
+                sum(&model.unconstrained.of(&statements.iter().filter_map(|it| it.guard).collect::<Vec<_>>())).id(),
             ]),
             predictors: Routine::new(vec![all.id()]),
             shifted: (graph(|graph| graph.substitute(&[curved_id], &shifted))[0], left.id()),

@@ -22,7 +22,6 @@ use crate::math::LN_SQRT_2PI;
 use crate::model::Model;
 use crate::model::law::Kind;
 use crate::model::statement::{Role, Statement};
-use crate::model::terms::graph;
 
 /// The most nanoseconds of one factor.
 const MOST_COST: f64 = 1e10;
@@ -142,7 +141,6 @@ impl<'a> MarginalModel<'a> {
         let kept: Vec<_> = natural.filter(|(_, node)| !reads_effects(**node)).collect();
         space = kept.iter().fold(space, |space, (recorded, _)| space.recording(&recorded.name, recorded.dimensions()));
         let (traced, (terms, recorded)) = trace(model.source.graph.clone(), || {
-            let unconstrained = |nodes: &[_]| graph(|graph| graph.substitute(nodes, &model.unconstrained.replacements));
             let prior: Expr = model.statements.iter().filter(|it| !counts(it)).map(Statement::total).sum();
             let log_jacobian: Expr = others.iter().map(|&index| Expr::from_id(inputs[index].1)).sum();
             let moving: Vec<_> = others
@@ -150,9 +148,9 @@ impl<'a> MarginalModel<'a> {
                 .filter(|&&index| !parameters[index].unconstrained.is_empty())
                 .map(|&index| inputs[index].0)
                 .collect();
-            let terms = [unconstrained(&[prior.id()])[0], log_jacobian.id()]
+            let terms = [model.unconstrained.of(&[prior.id()])[0], log_jacobian.id()]
                 .map(|term| Routine::gradient(term, moving.clone()));
-            (terms, Routine::new(unconstrained(&kept.iter().map(|it| *it.1).collect::<Vec<_>>())))
+            (terms, Routine::new(model.unconstrained.of(&kept.iter().map(|it| *it.1).collect::<Vec<_>>())))
         });
         let (source, laplace) = (
             Source { graph: traced, options: model.source.options },

@@ -12,7 +12,7 @@ use super::form::UNIT;
 use super::gains::Gains;
 use super::matrix::{Matrix, Sides};
 use super::states::Replacements;
-use super::terms::{expand, predictors};
+use super::terms::{Product, expand, predictors};
 use crate::compiler::Expr;
 use crate::compiler::expr::trace;
 use crate::compiler::graph::{FastMap, Id};
@@ -93,6 +93,44 @@ pub(super) fn may_be_latent(parameter: &Parameter, prior: &Law<Id>) -> bool {
     !parameter.shape.is_empty() && (parameter.support == Support::Real || is_log_normal)
 }
 
+/// The predictors of those `statements` whose `totals` are not quadratic.
+///
+/// A prior is approximated in its standardised value, which follows its scale. A likelihood is approximated
+/// in its own arguments, since a dispersion that enters beside them does not move their optimum.
+fn linear_predictors(model: &Model, statements: &[&Statement], totals: &[Id], degrees: &Degrees) -> Vec<Id> {
+    let mut roots = Vec::new();
+    for (statement, &total) in statements.iter().zip(totals).filter(|it| degrees.of(*it.1) == Degree::Other) {
+        let law = statement.law.as_ref().filter(|_| !statement.is_of_parameters());
+        let arguments = law.map(|law| law.nodes()).unwrap_or_default();
+        roots.extend(if arguments.is_empty() { vec![total] } else { model.unconstrained.of(&arguments) });
+    }
+    graph(|graph| predictors(graph, &roots, degrees)).into_iter().collect()
+}
+
+/// The rows of the quadratic terms, over `len` latent columns.
+fn exact_sides(forms: &mut Forms<'_>, products: &[Product], len: usize) -> Sides {
+    let mut sides = Sides::new(len);
+    for product in products {
+        let (weights, left, right) =
+            (forms.factor(product.weights, 0), forms.of(product.left), forms.of(product.right));
+        for (row, &weight) in (0..product.rows).filter_map(|row| Some((row, weights.row(row).first()?))) {
+            sides.push(left.row(row).iter().map(|entry| entry.times(weight, &mut forms.monomials)), right.row(row));
+        }
+    }
+    sides
+}
+
+/// The rows of the predictors' approximations, over `len` latent columns.
+fn predictor_sides(forms: &mut Forms<'_>, predictors: &[Id], gains: &Gains, len: usize) -> Sides {
+    let mut sides = Sides::new(len);
+    let factors = [0, 1].map(|which| gains.node.map_or(UNIT, |node| forms.monomials.atom(node, which)));
+    for &id in predictors {
+        let form = forms.of(id);
+        form.rows().for_each(|row| sides.push_predictor(row, factors, &mut forms.monomials));
+    }
+    sides
+}
+
 impl Analysis {
     pub fn new(model: &Model, request: &Request<'_>) -> Option<(Self, Matrix)> {
         let (graph, found) = trace(model.source.graph.clone(), || Self::traced(model, request));
@@ -141,15 +179,7 @@ impl Analysis {
 
         let curved = those(&|_, total| degrees.of(total) == Degree::Other);
         let (products, constant) = expand(&those(&|_, total| degrees.of(total) != Degree::Other), &degrees);
-        // A prior is approximated in its standardised value, which follows its scale. A likelihood is approximated
-        // in its own arguments, since a dispersion that enters beside them does not move their optimum.
-        let mut roots = Vec::new();
-        for (statement, &total) in statements.iter().zip(&totals).filter(|it| degrees.of(*it.1) == Degree::Other) {
-            let arguments =
-                statement.law.as_ref().filter(|_| !statement.is_of_parameters()).map(Law::nodes).unwrap_or_default();
-            roots.extend(if arguments.is_empty() { vec![total] } else { model.unconstrained.of(&arguments) });
-        }
-        let predictors: Vec<Id> = graph(|graph| predictors(graph, &roots, &degrees)).into_iter().collect();
+        let predictors = linear_predictors(model, &statements, &totals, &degrees);
 
         let neighbours = &read_by(&those(&|_, total| degrees.of(total) != Degree::Constant)) - &parameters;
         let rows = predictors.iter().map(|&id| Expr::from_id(id).len()).sum();
@@ -157,28 +187,11 @@ impl Analysis {
         let inputs: Vec<Id> = parameters.iter().map(|&index| coordinates[index]).collect();
         let outputs: Vec<Id> =
             products.iter().flat_map(|it| [it.left, it.right]).chain(predictors.iter().copied()).collect();
-        let (mut exact, mut approximate) = (Sides::new(len), Sides::new(len));
-        let (mut monomials, states) = graph(|graph| {
+        let (exact, approximate, mut monomials, states) = graph(|graph| {
             let mut forms = Forms::find(graph, &degrees, &inputs, &outputs)?;
-            for product in &products {
-                let (weights, left, right) =
-                    (forms.factor(product.weights, 0), forms.of(product.left), forms.of(product.right));
-                for (row, &weight) in (0..product.rows).filter_map(|row| Some((row, weights.row(row).first()?))) {
-                    exact.push(
-                        left.row(row).iter().map(|entry| entry.times(weight, &mut forms.monomials)),
-                        right.row(row),
-                    );
-                }
-            }
-            let [of_curvature, of_slope] =
-                [0, 1].map(|which| gains.node.map_or(UNIT, |node| forms.monomials.atom(node, which)));
-            for &id in &predictors {
-                forms
-                    .of(id)
-                    .rows()
-                    .for_each(|row| approximate.push_predictor(row, [of_curvature, of_slope], &mut forms.monomials));
-            }
-            Some((forms.monomials, forms.states))
+            let exact = exact_sides(&mut forms, &products, len);
+            let approximate = predictor_sides(&mut forms, &predictors, &gains, len);
+            Some((exact, approximate, forms.monomials, forms.states))
         })?;
         let cost = 100.0 + 0.3 * (exact.entries() + approximate.entries()) as f64;
         let matrix = Matrix::new(exact, approximate, &mut monomials)?;

@@ -51,6 +51,24 @@ fn entries(areas: usize, edges: &[[usize; 2]]) -> Vec<[usize; 2]> {
     (0..areas).map(|area| [area; 2]).chain(edges.iter().copied()).collect()
 }
 
+/// Each pair once, with the greater area first.
+fn distinct_edges(areas: usize, first: &[usize], second: &[usize]) -> Result<Vec<[usize; 2]>> {
+    let mut edges = Vec::from_iter(first.iter().zip(second).map(|(&a, &b)| [a.max(b), a.min(b)]));
+    if let Some((row, [a, b])) = edges.iter().enumerate().find(|(_, [a, b])| *a >= areas || a == b) {
+        return Err(Error::invalid(format!(
+            "edge {} joins {b} and {a}, but must join two of the areas 0 to {}",
+            row + 1,
+            areas - 1
+        )));
+    }
+    edges.sort_unstable();
+    edges.dedup();
+    // Each area's first edge, then each one's second, and so on. Successive additions to the gradient then go to
+    // different areas, and need not wait for one another.
+    let ranked = edges.chunk_by(|a, b| a[0] == b[0]).flat_map(|own| own.iter().copied().enumerate());
+    Ok(Vec::from_iter(BTreeSet::from_iter(ranked).into_iter().map(|it| it.1)))
+}
+
 /// The part of each area, numbered in order of their first areas.
 fn connected_parts(areas: usize, edges: &[[usize; 2]]) -> Vec<usize> {
     let mut adjacent = vec![Vec::new(); areas];
@@ -82,20 +100,7 @@ impl Neighbours {
                 second.len()
             )));
         }
-        let mut edges = Vec::from_iter(first.iter().zip(second).map(|(&a, &b)| [a.max(b), a.min(b)]));
-        if let Some((row, [a, b])) = edges.iter().enumerate().find(|(_, [a, b])| *a >= areas || a == b) {
-            return Err(Error::invalid(format!(
-                "edge {} joins {b} and {a}, but must join two of the areas 0 to {}",
-                row + 1,
-                areas - 1
-            )));
-        }
-        edges.sort_unstable();
-        edges.dedup();
-        // Each area's first edge, then each one's second, and so on. A gradient then seldom waits for its last
-        // addition.
-        let ranked = edges.chunk_by(|a, b| a[0] == b[0]).flat_map(|own| own.iter().copied().enumerate());
-        let edges = Vec::from_iter(BTreeSet::from_iter(ranked).into_iter().map(|it| it.1));
+        let edges = distinct_edges(areas, first, second)?;
         let (parts, mut degrees, mut sizes) = (connected_parts(areas, &edges), vec![0.0; areas], Vec::new());
         edges.iter().flatten().for_each(|&area| degrees[area] += 1.0);
         let mut values = Vec::from_iter(degrees.iter().copied().chain(edges.iter().map(|_| -1.0)));

@@ -4,11 +4,11 @@
 //! (Minton and others, 1992). Independent elements do so side by side.
 
 use priorwise_samplers::start::{integer_levels, random_coordinate};
-use priorwise_samplers::{Evaluator, Stream, Weights};
+use priorwise_samplers::{Evaluator, Stream, Support, Weights};
 
 use super::colouring::Colouring;
 use crate::model::Model;
-use crate::model::terms::analyse;
+use crate::model::terms::{Density, analyse};
 
 const ROUNDS: usize = 20;
 /// The values of a wide range that an element tries at random, beside the powers of 2.
@@ -29,42 +29,48 @@ impl Model {
                 view.constrain(&x, natural);
                 return true;
             }
-            let integers = integers.get_or_insert_with(|| {
-                analyse(self, |density| {
-                    let discrete = self
-                        .space
-                        .parameters()
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, it)| it.support.is_discrete() && !it.shape.is_empty());
-                    discrete
-                        .map(|(index, parameter)| (parameter.support, Colouring::of(density, index)))
-                        .collect::<Vec<_>>()
-                })
-            });
+            let integers = integers.get_or_insert_with(|| analyse(self, coloured_integers));
             for (support, passes) in integers.iter() {
-                let ((least, greatest), mut memories) = (support.bounds(), passes.memories());
-                for class in 0..passes.stride {
-                    let (mut terms, mut values) = (vec![0.0; passes.offsets(class).len()], integer_levels());
-                    // The last value is a random one, which lets a neighbour's conflict be resolved in the next round.
-                    for _ in 0..(greatest - least + 1.0).min(RANDOM_TRIES as f64) as usize * 2 {
-                        let Some(left) = budget.checked_sub(1) else { return false };
-                        budget = left;
-                        passes.evaluate(class, &mut memories, &x, 1.0, &mut terms);
-                        if terms.iter().all(|term| term.is_finite()) {
-                            break;
-                        }
-                        let level = values
-                            .next()
-                            .map(|level| least.max(0.0_f64.min(greatest)) + level)
-                            .filter(|&level| level <= greatest);
-                        for (offset, _) in passes.offsets(class).zip(&terms).filter(|(_, term)| !term.is_finite()) {
-                            x[offset] = level.unwrap_or_else(|| random_coordinate(*support, 10.0, rng));
-                        }
-                    }
+                if !resolve_conflicts(*support, passes, &mut x, &mut budget, rng) {
+                    return false;
                 }
             }
         }
         false
     }
+}
+
+fn coloured_integers(density: &Density<'_>) -> Vec<(Support, Colouring)> {
+    let parameters = density.model.space.parameters().iter().enumerate();
+    let integers = parameters.filter(|(_, it)| it.support.is_discrete() && !it.shape.is_empty());
+    integers.map(|(index, parameter)| (parameter.support, Colouring::of(density, index))).collect()
+}
+
+/// Tries other values for the elements of one parameter whose terms are not finite. False once `budget` is spent.
+fn resolve_conflicts(
+    support: Support,
+    passes: &Colouring,
+    x: &mut [f64],
+    budget: &mut usize,
+    rng: &mut Stream,
+) -> bool {
+    let ((least, greatest), mut memories) = (support.bounds(), passes.memories());
+    for class in 0..passes.stride {
+        let (mut terms, mut values) = (vec![0.0; passes.offsets(class).len()], integer_levels());
+        // The last value is a random one, which lets a neighbour's conflict be resolved in the next round.
+        for _ in 0..(greatest - least + 1.0).min(RANDOM_TRIES as f64) as usize * 2 {
+            let Some(left) = budget.checked_sub(1) else { return false };
+            *budget = left;
+            passes.evaluate(class, &mut memories, x, 1.0, &mut terms);
+            if terms.iter().all(|term| term.is_finite()) {
+                break;
+            }
+            let level =
+                values.next().map(|level| least.max(0.0_f64.min(greatest)) + level).filter(|&level| level <= greatest);
+            for (offset, _) in passes.offsets(class).zip(&terms).filter(|(_, term)| !term.is_finite()) {
+                x[offset] = level.unwrap_or_else(|| random_coordinate(support, 10.0, rng));
+            }
+        }
+    }
+    true
 }

@@ -47,7 +47,7 @@ pub(super) struct Slicing<'a> {
     pub memories: Vec<Memory>,
     pub log_densities: Vec<f64>,
     searches: Vec<Search>,
-    /// Its list begins with a width for each element.
+    /// What it has learnt begins with a width for each element.
     pub tuning: Tuning,
     pub met_invalid: bool,
 }
@@ -60,13 +60,13 @@ impl<'a> Slicing<'a> {
             memories: rule.passes.memories(),
             log_densities: vec![0.0; rule.passes.widest()],
             searches: Vec::with_capacity(rule.passes.widest()),
-            tuning: (Some(0.0), vec![2.0; rule.parameter.unconstrained.len()]),
+            tuning: Tuning { sweeps: Some(0.0), learnt: vec![2.0; rule.parameter.unconstrained.len()] },
         }
     }
 
     fn update(&mut self, class: usize, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
         let Self { rule: Slices { parameter, passes }, memories, log_densities, searches, tuning, met_invalid } = self;
-        let (sweeps, widths) = tuning;
+        let Tuning { sweeps, learnt: widths } = tuning;
         let (support, start) = (parameter.support, parameter.unconstrained.start);
         let ((least, greatest), is_integer) = (support.bounds(), support.is_discrete());
         let log_jacobian = |u: f64| support.constrain(&[u], &mut [0.0]);
@@ -114,7 +114,7 @@ impl<'a> Slicing<'a> {
 
 impl Move for Slicing<'_> {
     fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
-        self.tuning.0 = self.tuning.0.map(|sweeps| sweeps + 1.0);
+        self.tuning.sweeps = self.tuning.sweeps.map(|sweeps| sweeps + 1.0);
         (0..self.rule.passes.stride).try_for_each(|class| self.update(class, x, weight, rng))
     }
 

@@ -3,6 +3,7 @@
 use priorwise_samplers::error::Result;
 use priorwise_samplers::kernel::{Stage, Tuner, Warmup, decode, encode};
 use priorwise_samplers::{InferenceError, Kernel, Sampler, Stream, Target, Transition, Weights};
+use serde::{Deserialize, Serialize};
 
 /// An update that the planner has found, with the programs that all chains share.
 pub(super) trait Rule: Send + Sync {
@@ -33,8 +34,13 @@ pub(super) trait Move: Send {
     }
 }
 
-/// The sweeps of warm-up so far, or `None` once it is over; and a scale for each element.
-pub(super) type Tuning = (Option<f64>, Vec<f64>);
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tuning {
+    /// The sweeps of warm-up so far, or `None` once it is over.
+    pub sweeps: Option<f64>,
+    /// A scale for each element, and then whatever else the update learns.
+    pub learnt: Vec<f64>,
+}
 
 impl<F: FnMut(&mut [f64], f64, &mut Stream) -> Result<()> + Send> Move for F {
     fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
@@ -82,7 +88,7 @@ impl Kernel for Moving<'_> {
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
         match (self.0.tuning(), decode::<Option<Tuning>>(saved)?) {
-            (Some(own), Some(saved)) if own.1.len() == saved.1.len() => *own = saved,
+            (Some(own), Some(saved)) if own.learnt.len() == saved.learnt.len() => *own = saved,
             (None, None) => {}
             _ => return Err(InferenceError::SavedState("it is of another plan".into())),
         }
@@ -95,8 +101,8 @@ impl Tuner for Moving<'_> {
     where
         Self: 'a,
     {
-        if let Some((sweeps, _)) = self.0.tuning() {
-            *sweeps = None;
+        if let Some(tuning) = self.0.tuning() {
+            tuning.sweeps = None;
         }
         self
     }

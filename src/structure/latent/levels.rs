@@ -30,8 +30,8 @@ impl Rule for Levels {
 
     fn start(&self) -> Result<Box<dyn Move + '_>> {
         let mut slicing = Slicing::new(&self.0);
-        let len = slicing.tuning.1.len();
-        slicing.tuning.1.resize(3 * len + 1, 0.0);
+        let len = slicing.tuning.learnt.len();
+        slicing.tuning.learnt.resize(3 * len + 1, 0.0);
         Ok(Box::new(Proposing { slicing, len, states: Vec::with_capacity(len) }))
     }
 }
@@ -49,7 +49,7 @@ impl Proposing<'_> {
     fn propose(&mut self, class: usize, x: &mut [f64], weight: f64, rng: &mut Stream) -> usize {
         let Slicing { rule: Slices { parameter, passes }, memories, log_densities, tuning, met_invalid, .. } =
             &mut self.slicing;
-        let (means, variances) = tuning.1[self.len..].split_at(self.len);
+        let (means, variances) = tuning.learnt[self.len..].split_at(self.len);
         let fitted = |offset: usize| {
             let level = offset - parameter.unconstrained.start;
             (means[level], SCALE * variances[level].sqrt().max(f64::MIN_POSITIVE))
@@ -83,8 +83,8 @@ impl Proposing<'_> {
 
 impl Move for Proposing<'_> {
     fn apply(&mut self, x: &mut [f64], weight: f64, rng: &mut Stream) -> Result<()> {
-        let (Slices { parameter, passes }, sweeps, len) = (self.slicing.rule, self.slicing.tuning.0, self.len);
-        let proposes = self.slicing.tuning.1[3 * len] >= LEAST_ACCEPTANCE && !rng.random_ratio(1, SLICES_ONE_IN);
+        let (Slices { parameter, passes }, sweeps, len) = (self.slicing.rule, self.slicing.tuning.sweeps, self.len);
+        let proposes = self.slicing.tuning.learnt[3 * len] >= LEAST_ACCEPTANCE && !rng.random_ratio(1, SLICES_ONE_IN);
         if !proposes {
             self.slicing.apply(x, weight, rng)?;
         }
@@ -93,7 +93,7 @@ impl Move for Proposing<'_> {
         let accepted: usize = classes.map(|class| self.propose(class, x, weight, rng)).sum();
         let Some(sweeps) = sweeps else { return Ok(()) };
         // Weights grow as the square of the sweep, so that the approach to the posterior is forgotten.
-        let (rate, (counted, learnt)) = (3.0 / (sweeps + 3.0), &mut self.slicing.tuning);
+        let (rate, Tuning { sweeps: counted, learnt }) = (3.0 / (sweeps + 3.0), &mut self.slicing.tuning);
         let (means, rest) = learnt[len..].split_at_mut(len);
         for ((mean, variance), x) in means.iter_mut().zip(&mut *rest).zip(&x[parameter.unconstrained.clone()]) {
             let gap = x - *mean;

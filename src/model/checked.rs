@@ -60,8 +60,7 @@ impl Model {
         is_checked.map(|is_checked| is_checked.then(|| numbers.next()).flatten()).collect()
     }
 
-    /// These observations as the user knows them, such as `y[11]`. There are none where each observation's
-    /// number is its row.
+    /// These observations as the user knows them, such as `y[11]`. `None` if each observation's number is its row.
     pub(crate) fn observation_names(&self, numbers: &[usize]) -> Option<Vec<String>> {
         let rows = Vec::from_iter(self.checked().flat_map(|it| it.rows().map(move |row| (&it.name, row))));
         let name = |&at: &usize| format!("{}[{}]", rows[at].0, rows[at].1 + 1);
@@ -134,8 +133,8 @@ impl Model {
         })
     }
 
-    /// If some observations depend on others: the model whose checked terms are of those that are marked, each given
-    /// those that are not.
+    /// The model whose checked terms are the densities of the marked observations, each given the unmarked ones.
+    /// `None` if the observations are independent.
     pub(crate) fn given_the_rest(&self, mut is_left_out: &[bool]) -> Option<Self> {
         let process = |observed: &Observed| {
             let statement = &self.statements[observed.statements.start];

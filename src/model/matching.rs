@@ -261,7 +261,8 @@ impl Model {
                 match (unknown, movable) {
                     (Some(level), _) => {
                         fitted.map_or(Ok(()), |fitted| refuse_respelt(name, levels, fitted))?;
-                        let advice = "; for new groups, declare the parameter with their labels, as in `params(name, &groups, prior)`";
+                        let advice = "; for new groups, declare the parameter with their labels, as in \
+                                      `params(name, &groups, prior)`";
                         return Err(unknown_level(name, level, advice));
                     }
                     _ if stays => {}

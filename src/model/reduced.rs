@@ -18,8 +18,8 @@ pub(crate) struct Reduction {
 }
 
 impl Model {
-    /// It has a density and nothing more. `extended` is this model's graph with the nodes of `reduction` added, and the
-    /// transforms are the standard ones.
+    /// The model without the parameter of `reduction`. It has a density and nothing more, and its transforms are the
+    /// standard ones. `extended` is this model's graph with the nodes of `reduction` added.
     pub(crate) fn reduced(&self, extended: Graph, reduction: &Reduction) -> Result<Self> {
         let (recording, mut draft) = (Recording::resume(self.recording, extended), Draft::default());
         let mut moved = Vec::new();

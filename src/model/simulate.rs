@@ -16,7 +16,7 @@ use crate::compiler::graph::{FastMap, Id, Op};
 use crate::compiler::program::{Program, Workspace};
 use crate::compiler::routine::{Routine, Runner, Source};
 
-/// Observations are not worth taking in parts if each part needs a vector of one in this many of them.
+/// The observations are not taken in parts if each part would repeat an operation on over `1 / SHARED_PART` of them.
 const SHARED_PART: usize = 8;
 
 fn cannot_draw(reason: String) -> String {
@@ -240,7 +240,8 @@ impl<'a> Outcomes<'a> {
     }
 }
 
-/// Draws of the elements that were observed. If there is room after them, each censored value is drawn within its interval.
+/// Draws of the elements that were observed. If there is room after them, each censored value is drawn within its
+/// interval.
 pub(crate) struct Replicas<'a> {
     outcomes: Outcomes<'a>,
     is_wanted: Vec<bool>,

@@ -177,7 +177,8 @@ impl Drawing<'_> {
             return Err(match precisions.iter().any(|&precision| precision <= 0.0) {
                 true => InferenceError::Improper(format!("the conditional density of `{name}` does not fall off")),
                 false => InferenceError::Numerical(format!(
-                    "the conditional of `{name}` has no finite mean or precision; rescale the data, or narrow the priors"
+                    "the conditional of `{name}` has no finite mean or precision; rescale the data, or narrow the \
+                     priors"
                 )),
             });
         }

@@ -68,7 +68,7 @@ impl Labels {
     }
 }
 
-/// With the log of the sum over each element's states.
+/// If the elements are independent given all else: their table, and the log of the sum over each one's states.
 fn independent(density: &Density<'_>, index: usize) -> Option<(Dependence, Expr)> {
     let (parameter, (terms, chain)) = (density.parameter(index), emitting(density, index));
     (chain.is_none() && states(parameter) <= MOST_COPIED && !parameter.shape.is_empty()).then_some(())?;

@@ -40,7 +40,7 @@ impl Paths {
         Self::with_sum(density, index).map(|found| found.0)
     }
 
-    /// Also the log of the sum over all paths.
+    /// [`find`](Self::find), with the log of the sum over all paths.
     pub fn with_sum(density: &Density<'_>, index: usize) -> Option<(Self, Expr)> {
         let (parameter, (terms, own)) = (density.parameter(index).clone(), emitting(density, index));
         let law = density.model.statements[own.filter(|_| states(&parameter) <= MOST_STATES)?].law.as_ref()?.traced();

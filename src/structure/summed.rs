@@ -10,7 +10,7 @@ use super::labels::{Dependence, Drawer, Labels};
 use crate::model::Model;
 use crate::text::listing;
 
-/// Each takes a pass over the graph.
+/// The most parameters that are summed out, since each takes a pass over the graph.
 const MOST_PARAMETERS: usize = 8;
 /// About the sweeps that Gibbs takes for one effective draw where it alternates between classes and what they share. A
 /// gradient with the classes summed out may cost as much as so many with them held.
@@ -20,7 +20,7 @@ struct Summed {
     /// In the order in which they were summed out, each in the coordinates of the model that was left by then.
     labels: Vec<Labels>,
     rest: Model,
-    /// That of the Gaussian effects of `rest`.
+    /// The chart of the Gaussian effects of `rest`.
     latent: Option<Arc<dyn Chart>>,
     block: Block,
 }

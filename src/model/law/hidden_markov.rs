@@ -17,7 +17,7 @@ pub(crate) struct SumOverPaths {
 }
 
 impl SumOverPaths {
-    /// Those of the arguments of a series.
+    /// The lengths of the three arguments for a series of so many steps.
     fn sizes(&self, steps: usize) -> [usize; 3] {
         [1, if self.varies { steps } else { 1 } * self.states, steps].map(|count| count * self.states)
     }
@@ -47,7 +47,7 @@ impl Primitive for SumOverPaths {
         Ok(Shape::Scalar)
     }
 
-    /// That of each series, and then the gradient.
+    /// Room for the trellis of each series, and then for the gradient.
     fn scratch_len(&self) -> usize {
         self.lengths.iter().map(|&steps| Trellis::scratch_len(steps, self.states)).chain(self.input_lens()).sum()
     }

@@ -72,7 +72,7 @@ impl Law<Expr> {
         self.arguments.iter().map(|argument| argument.value).collect()
     }
 
-    /// That of a joint distribution.
+    /// The support, if this is a joint distribution.
     pub(super) fn support(&self) -> Option<Support> {
         if let Kind::Joint(joint) = &self.kind { Some(joint.support(&self.shapes())) } else { None }
     }

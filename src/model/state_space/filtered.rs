@@ -171,7 +171,7 @@ impl Joint for Filtered {
     }
 }
 
-/// Of the [`Parts`].
+/// The log likelihood as a node of the graph, whose arguments are the [`Parts`].
 struct LogLikelihood(Arc<Kalman>);
 
 impl Primitive for LogLikelihood {

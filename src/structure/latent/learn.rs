@@ -128,7 +128,8 @@ pub(super) fn maximise(view: &mut View<'_>, inputs: &[usize], z: &[f64], noise: 
     gain
 }
 
-/// Gives the charts their quadratics, from the standard coordinates `start`. Returns a point near the posterior's centre.
+/// Gives the charts their quadratics, from the standard coordinates `start`. Returns a point near the posterior's
+/// centre.
 pub(super) fn learn(charts: &mut [LatentChart], matrix: &mut Matrix, start: &[f64]) -> Option<Vec<f64>> {
     let (analysis, dimension) = (charts[0].analysis.clone(), start.len());
     let routine = Slopes::routine(&analysis);

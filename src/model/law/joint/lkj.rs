@@ -35,7 +35,7 @@ impl Lkj {
     }
 }
 
-/// With its size.
+/// The distribution of [`LkjCholesky`], with its size.
 struct CorrelationFactor(usize);
 
 impl Joint for CorrelationFactor {

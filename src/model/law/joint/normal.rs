@@ -68,7 +68,7 @@ impl NormalVector {
         normal::log_density(1, errors.square() / variances, variances.ln()).group_sums(&others, x.len())
     }
 
-    /// Of some of the elements, about 0.
+    /// The marginal distribution of the elements at `points`, about 0.
     pub fn of_points(factor: Expr, points: &[usize]) -> Distribution {
         let rows = factor.gather_rows(points);
         Self::by_point(rows.matmul(rows.transpose()).cholesky())

@@ -63,6 +63,20 @@ fn the_status_tells_a_failed_fit_from_unusable_input() {
 }
 
 #[test]
+fn a_fit_without_chains_is_not_diagnosed() {
+    let folder = scratch();
+    for method in ["maximum-likelihood", "mean-field"] {
+        run(folder.path(), &["fit", "y ~ x", "rows.csv", "--seed", "1", "--method", method, "--out", method]);
+        let chain = format!("{method}/chain_1.csv");
+        for arguments in [&["diagnose", method][..], &["diagnose", &chain], &["report", method, "-o", "page.html"]] {
+            let (status, text, error) = run(folder.path(), arguments);
+            assert!(status == 2 && text.is_empty() && error.contains("no chains to judge"), "{text}{error}");
+        }
+        assert_eq!(run(folder.path(), &["summary", method]).0, 0);
+    }
+}
+
+#[test]
 fn the_report_keeps_text_as_text() {
     let folder = scratch();
     let text = fs::read_to_string(fixture("rows.csv")).unwrap().replace(",q,", ",<script>,");

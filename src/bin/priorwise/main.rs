@@ -79,7 +79,9 @@ impl Input {
         CsvReader::default().partial(self.partial).read(&self.files)
     }
 
-    fn read_selected(&self) -> Result<Draws> {
+    /// The selected variables, for a verdict.
+    fn read_chains(&self) -> Result<Draws> {
+        regression::require_chains(&self.files)?;
         let draws = self.read_all()?;
         if self.variables.is_empty() { Ok(draws) } else { draws.select(&self.variables) }
     }
@@ -141,13 +143,13 @@ fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Diagnose { input, limits } => {
             let criteria = limits.criteria()?;
-            let verdict = Verdict::of(&input.read_selected()?, &criteria);
+            let verdict = Verdict::of(&input.read_chains()?, &criteria);
             print(|out| write!(out, "{verdict}"))?;
             Ok(status(verdict.is_converged()))
         }
         Command::Report { input, limits, out, title } => {
             let criteria = limits.criteria()?;
-            let draws = input.read_selected()?;
+            let draws = input.read_chains()?;
             let verdict = Verdict::of(&draws, &criteria);
             title.into_iter().fold(Report::from(&draws).verdict(&verdict), Report::title).write(out)?;
             print(|out| write!(out, "{verdict}"))?;

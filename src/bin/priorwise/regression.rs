@@ -1,7 +1,8 @@
 //! The subcommands `fit` and `predict`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish};
 use priorwise::formula::Method;
 use priorwise::table::Table;
-use priorwise::{Regression, RegressionFit, Result};
+use priorwise::{InferenceError, Regression, RegressionFit, Result};
 
 use crate::{html_path, json, print, status};
 
@@ -77,6 +78,21 @@ pub struct Predict {
 /// If a warning cannot be shown, the exit status still tells what matters.
 fn warn(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Refuses the draws of a saved fit by another method than sampling. They are independent, so they would pass for
+/// chains that have converged, however the fit ended.
+pub fn require_chains(paths: &[PathBuf]) -> Result<()> {
+    let is_chain = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("chain_"));
+    let folders = paths.iter().filter_map(|path| match path.is_dir() {
+        true => Some(path.clone()),
+        false => is_chain(path).then(|| path.with_file_name(".")),
+    });
+    let mut fits = BTreeSet::from_iter(folders).into_iter().filter_map(|folder| RegressionFit::load(folder).ok());
+    let Some(fit) = fits.find(|fit| fit.method() != Method::Sampling) else { return Ok(()) };
+    let cause =
+        format!("`{}` was not fitted by sampling, so it has no chains to judge. {}", fit.formula(), fit.verdict());
+    Err(InferenceError::InvalidInput(cause).into())
 }
 
 impl Fit {

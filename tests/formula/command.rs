@@ -77,6 +77,15 @@ fn a_fit_without_chains_is_not_diagnosed() {
 }
 
 #[test]
+fn a_report_replaces_no_other_page() {
+    let (folder, page) = (scratch(), "<!DOCTYPE html>\n<p>Notes</p>\n");
+    fs::write(folder.path().join("notes.html"), page).unwrap();
+    let (status, text, error) = run(folder.path(), &["fit", "y ~ x", "rows.csv", "--report", "notes.html"]);
+    assert!(status == 2 && text.is_empty() && error.contains("is not a report"), "{text}{error}");
+    assert_eq!(fs::read_to_string(folder.path().join("notes.html")).unwrap(), page);
+}
+
+#[test]
 fn the_report_keeps_text_as_text() {
     let folder = scratch();
     let text = fs::read_to_string(fixture("rows.csv")).unwrap().replace(",q,", ",<script>,");

@@ -4,8 +4,9 @@ mod json;
 mod regression;
 mod sample;
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
@@ -110,8 +111,21 @@ impl Limits {
 
 /// `--out *.csv` would otherwise put the report in the place of the first chain.
 fn html_path(text: &str) -> Result<PathBuf, &'static str> {
-    let is_html = [".html", ".htm"].iter().any(|ending| text.to_ascii_lowercase().ends_with(ending));
-    if is_html { Ok(text.into()) } else { Err("the name of the report must end in .html or .htm") }
+    let path = PathBuf::from(text);
+    if ![".html", ".htm"].iter().any(|ending| text.to_ascii_lowercase().ends_with(ending)) {
+        Err("the name of the report must end in .html or .htm")
+    } else if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_report(&path) {
+        Err("this file exists and is not a report of priorwise; move it, or choose another name")
+    } else {
+        Ok(path)
+    }
+}
+
+/// The reports of all versions have their verdict near the top.
+fn is_report(path: &Path) -> bool {
+    let mut top = Vec::new();
+    File::open(path).and_then(|file| file.take(1 << 16).read_to_end(&mut top)).is_ok()
+        && String::from_utf8_lossy(&top).contains("<section class=\"verdict")
 }
 
 fn main() -> ExitCode {

@@ -259,6 +259,7 @@ fn name_of(element: &Element) -> String {
     format!("{}{}", if element.has_failed { "✗ " } else { "" }, escaped(&element.row.name, LONGEST_NAME))
 }
 
+/// The command line knows a report that it may replace by this section's opening tag.
 fn verdict_section(verdict: &Verdict) -> String {
     let printed = verdict.to_string();
     let headline = escaped(printed.lines().next().unwrap_or_default(), LONGEST_SENTENCE);

@@ -44,10 +44,6 @@ impl Generated {
     pub fn new(program: &Program, stack: Vec<Value>, len: usize) -> Self {
         Self { program: program.clone(), stack, len, mistake: Mistake::default() }
     }
-
-    pub fn inputs(stack: &[Value]) -> Vec<Number> {
-        stack.iter().flat_map(Value::cells).copied().filter(|cell| cell.node().is_some()).collect()
-    }
 }
 
 impl Primitive for Generated {

@@ -103,7 +103,7 @@ impl Selection {
             _ if self.is_int => Element::Int,
             _ => Element::Real,
         };
-        Type { element, rank: self.axes.len() - element.rank() }
+        Type::of(element, self.axes.len())
     }
 
     pub fn extents(&self) -> Vec<usize> {

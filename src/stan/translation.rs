@@ -13,7 +13,7 @@ use super::random::seed;
 use super::source::{Fault, Outcome, Site, fail};
 use super::syntax::{Declaration, Statement};
 use super::tape::Tape;
-use super::value::{Element, Number, Type, Value, count, describe};
+use super::value::{Element, Number, Type, Value, count, describe, traced_cells};
 use super::{Parsed, Program};
 use crate::error::Result;
 use crate::model::{Builder, Expr, Model};
@@ -34,7 +34,7 @@ fn read(machine: &mut Machine, declaration: &Declaration, data: &StanData) -> Ou
         found => found.map_err(|error| Fault::new(error.to_string()))?,
     };
     if shape.extents() != extents && (!values.is_empty() || !extents.contains(&0)) {
-        let kind = Type { element: *element, rank: extents.len() - element.rank() };
+        let kind = Type::of(*element, extents.len());
         fail!("`{name}` is declared as {}, but the data have a {shape}", describe(kind, &extents));
     }
     if let Some(at) = values.iter().position(|&it| *element == Element::Int && f64::from(it as i32) != it) {
@@ -67,7 +67,7 @@ fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Optio
     let seed = machine.tape.given(given.len() - 1, 1)[0];
     let mut tape = machine.tape;
     let traced = traced(program, &stack, &mut tape, seed);
-    let inputs = if traced.is_some() { Vec::new() } else { Generated::inputs(&stack) };
+    let inputs = if traced.is_some() { Vec::new() } else { traced_cells(&stack).collect() };
     let transformed = || Statement::declarations(&tree.transformed_parameters).map(|it| (it, &stack[it.slot]));
     let recorded = transformed().map(|it| it.1).chain(traced.iter().flatten()).flat_map(Value::cells);
     let (mut lines, mut counts) = (HashMap::new(), HashMap::new());

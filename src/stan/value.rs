@@ -48,6 +48,11 @@ pub(super) fn data(cells: &[Number]) -> Option<Vec<f64>> {
     cells.iter().map(|cell| cell.datum()).collect()
 }
 
+/// The cells of these values that depend on parameters.
+pub(super) fn traced_cells(values: &[Value]) -> impl Iterator<Item = Number> {
+    values.iter().flat_map(Value::cells).copied().filter(|cell| cell.node().is_some())
+}
+
 /// What an array holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Element {
@@ -85,6 +90,12 @@ pub(super) struct Type {
 }
 
 impl Type {
+    /// The type of a value with so many axes, the element's own included.
+    #[inline]
+    pub fn of(element: Element, axes: usize) -> Self {
+        Self { element, rank: axes - element.rank() }
+    }
+
     pub fn accepts(self, other: Self) -> bool {
         self.rank == other.rank && (self.element == other.element || self.element == other.element.promoted())
     }
@@ -186,7 +197,7 @@ impl Value {
 
     #[inline]
     pub fn kind(&self) -> Type {
-        Type { element: self.element(), rank: self.extents().len() - self.element().rank() }
+        Type::of(self.element(), self.extents().len())
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::mem::{replace, take};
 use super::Machine;
 use crate::model::{Expr, Ode};
 use crate::stan::source::{Fault, Outcome, fail};
-use crate::stan::value::{Element, Number, Value};
+use crate::stan::value::{Element, Number, Value, traced_cells};
 
 /// That of [`Ode`], which a program can only tighten.
 const TOLERANCE: f64 = 1e-7;
@@ -48,7 +48,7 @@ impl Machine<'_> {
         }
         // The rates have a tape of their own. It is given the time, the states, and what they read of this one.
         let outer = take(&mut self.tape);
-        let read = Vec::from_iter(rest.iter().flat_map(Value::cells).copied().filter(|cell| cell.node().is_some()));
+        let read = Vec::from_iter(traced_cells(rest));
         let mut arguments = vec![Value::Real(self.tape.given(0, 1)[0]), initial.with_cells(self.tape.given(1, states))];
         let mut inner = self.tape.given(2, read.len()).into_iter();
         for value in rest {

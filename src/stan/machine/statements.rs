@@ -81,7 +81,7 @@ impl Machine<'_> {
             None => self.unset(declaration)?,
             Some(value) => {
                 let (extents, value) = (self.extents(declaration)?, self.evaluate(value)?);
-                check_fit(Type { element, rank: extents.len() - element.rank() }, &extents, &value)?;
+                check_fit(Type::of(element, extents.len()), &extents, &value)?;
                 value.of_element(element)
             }
         };

@@ -16,7 +16,7 @@ pub(super) use self::lowering::Lowered;
 pub(super) use self::plan::LONG;
 use super::functions::{Formula, Law, Part};
 use super::source::{Fault, Outcome, Site, fail};
-use super::value::{Number, Value, data};
+use super::value::{Number, Value, data, traced_cells};
 use crate::compiler::graph::FastMap;
 use crate::math::{Binary, Real, Ternary, Unary};
 use crate::model::{Builder, Expr};
@@ -269,7 +269,7 @@ impl Tape {
             return Ok(Vec::new());
         }
         let Some(values) = arguments.iter().map(|it| data(it.cells())).collect::<Option<Vec<_>>>() else {
-            self.arguments.extend(arguments.iter().flat_map(Value::cells).filter(|cell| cell.node().is_some()));
+            self.arguments.extend(traced_cells(arguments));
             self.wholes.push(Whole { function: Box::new(function), arguments: arguments.into() });
             return Ok(self.results(Op::Whole(self.wholes.len() - 1), len));
         };

@@ -1,5 +1,7 @@
-//! Generated quantities that fail, or whose sizes or loops differ between draws, so that each draw runs their block.
+//! The generated quantities. They are nodes of the tape where they can be. If the block cannot be traced, as where its
+//! sizes or loops differ between draws, each draw runs it.
 
+use std::mem::{replace, take};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use priorwise_samplers::standard::evaluator_of;
@@ -8,6 +10,7 @@ use priorwise_samplers::{LogDensity, Point, Shape};
 use super::machine::Machine;
 use super::random::stream;
 use super::source::{Fault, Outcome, Site};
+use super::syntax::{Declaration, Statement};
 use super::tape::Tape;
 use super::value::{Element, Number, Value};
 use super::{Parsed, Program};
@@ -16,12 +19,55 @@ use crate::model::{Arguments, Expr, Gradients, Model, Primitive};
 /// Of one `while` loop at one draw.
 const MOST_ROUNDS: usize = 1 << 20;
 
+/// The generated quantities as nodes of the tape, if they can be. As in Stan, all are NaN where the block fails.
+pub(super) fn traced(program: &Program, stack: &[Value], tape: &mut Tape, seed: Number) -> Option<Vec<Value>> {
+    let tree = &program.0.tree;
+    let (mut machine, failures) = (Machine::new(tree, stack.into()), take(&mut tape.failures));
+    machine.tape = take(tape);
+    machine.tape.seed = Some(seed);
+    let ending = machine.block(&tree.generated);
+    *tape = machine.tape;
+    let own = replace(&mut tape.failures, failures);
+    ending.ok()?;
+    let failure = Conditions::of(program, tape, own).ok()?;
+    let guarded = |(declaration, value): (&Declaration, &Value)| {
+        tape.site = declaration.site;
+        value.with_cells(value.cells().iter().map(|&cell| tape.select(failure, f64::NAN, cell)).collect())
+    };
+    Some(Statement::declarations(&tree.generated).zip(&machine.stack[stack.len()..]).map(guarded).collect())
+}
+
+/// The generated quantities as one operation that runs their block. `arguments` are the traced cells of `stack`, and
+/// the seed. `record` is given each variable.
+pub(super) fn at_each_draw(
+    program: &Program,
+    stack: &[Value],
+    arguments: [Expr; 2],
+    record: impl Fn(&Declaration, Expr) -> Outcome<()>,
+) -> Outcome<Mistake> {
+    let tree = &program.0.tree;
+    let mut machine = Machine::new(tree, stack.into());
+    for declaration in Statement::declarations(&tree.generated) {
+        let unset = machine.unset(declaration)?;
+        machine.stack.push(unset);
+    }
+    let (results, mistake) = (&machine.stack[stack.len()..], Mistake::default());
+    let len = results.iter().map(Value::len).sum();
+    let block = Generated { program: program.clone(), stack: stack.into(), len, mistake: mistake.clone() };
+    let (all, mut start) = (Expr::apply(block, arguments), 0);
+    for (declaration, value) in Statement::declarations(&tree.generated).zip(results) {
+        record(declaration, all.slice(start..start + value.len()).reshape(Shape::of(value.extents())))?;
+        start += value.len();
+    }
+    Ok(mistake)
+}
+
 /// From the cells of `stack` that depend on parameters, and the seed, to all the cells of the block's variables.
-pub(super) struct Generated {
+struct Generated {
     program: Program,
     stack: Vec<Value>,
     len: usize,
-    pub mistake: Mistake,
+    mistake: Mistake,
 }
 
 /// The last fault that was not a rejection.
@@ -37,12 +83,6 @@ impl Mistake {
         evaluator.constrain(&point.unconstrained, &mut point.natural);
         evaluator.record(&point, &mut vec![0.0; space.recorded_len()]);
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
-    }
-}
-
-impl Generated {
-    pub fn new(program: &Program, stack: Vec<Value>, len: usize) -> Self {
-        Self { program: program.clone(), stack, len, mistake: Mistake::default() }
     }
 }
 
@@ -82,10 +122,10 @@ impl Primitive for Generated {
 }
 
 /// From the number of conditions that fail at each site, 0 if there are none. Otherwise it fails, and says where.
-pub(super) struct Conditions(Program, Vec<Site>);
+struct Conditions(Program, Vec<Site>);
 
 impl Conditions {
-    pub fn of(program: &Program, tape: &mut Tape, mut failures: Vec<Number>) -> Outcome<Number> {
+    fn of(program: &Program, tape: &mut Tape, mut failures: Vec<Number>) -> Outcome<Number> {
         failures.sort_by_key(|&failure| tape.site_of(failure));
         let by_site = Vec::from_iter(failures.chunk_by(|&a, &b| tape.site_of(a) == tape.site_of(b)));
         let (program, sites) = (program.clone(), Vec::from_iter(by_site.iter().map(|own| tape.site_of(own[0]))));

@@ -1,19 +1,18 @@
 //! From a program and its data to a model, block by block.
 
 use std::collections::HashMap;
-use std::mem::{replace, take};
 
 use priorwise_samplers::Shape;
 use priorwise_samplers::random::streams;
 
-use super::generated::{Conditions, Generated, Mistake};
+use super::generated::{self, Mistake};
 use super::machine::Machine;
 use super::parameters::Parameters;
 use super::random::seed;
-use super::source::{Fault, Outcome, Site, fail};
-use super::syntax::{Declaration, Statement};
+use super::source::{Fault, Outcome, Site, Sources, fail};
+use super::syntax::{Declaration, Statement, Tree};
 use super::tape::Tape;
-use super::value::{Element, Number, Type, Value, count, describe, traced_cells};
+use super::value::{Element, Type, Value, count, describe, traced_cells};
 use super::{Parsed, Program};
 use crate::error::Result;
 use crate::model::{Builder, Expr, Model};
@@ -44,9 +43,17 @@ fn read(machine: &mut Machine, declaration: &Declaration, data: &StanData) -> Ou
     machine.check(declaration)
 }
 
-/// Returns where a mistake in the generated quantities would show.
-fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Option<Mistake>> {
-    let Parsed { sources, tree } = &*program.0;
+/// A run of every block but the generated quantities.
+struct Trace {
+    tape: Tape,
+    /// The variables that the generated quantities can read.
+    stack: Vec<Value>,
+    /// The expressions that the tape starts from.
+    given: Vec<Expr>,
+}
+
+/// Declares the parameters, and leaves the rest on the tape.
+fn trace(tree: &Tree, data: &StanData, builder: &Builder) -> Outcome<Trace> {
     let (mut machine, mut parameters) = (Machine::new(tree, Vec::new()), Parameters::new(builder));
     tree.data.iter().try_for_each(|it| read(&mut machine, it, data).map_err(|fault| fault.at(it.site)))?;
     machine.tape.rng = streams(0).next();
@@ -62,19 +69,32 @@ fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Optio
     machine.block(&tree.transformed_parameters)?;
     let stack = machine.stack.clone();
     machine.block(&tree.model)?;
-    let mut given = parameters.given;
-    given.push(seed(&given));
-    let seed = machine.tape.given(given.len() - 1, 1)[0];
-    let mut tape = machine.tape;
-    let traced = traced(program, &stack, &mut tape, seed);
-    let inputs = if traced.is_some() { Vec::new() } else { traced_cells(&stack).collect() };
-    let transformed = || Statement::declarations(&tree.transformed_parameters).map(|it| (it, &stack[it.slot]));
-    let recorded = transformed().map(|it| it.1).chain(traced.iter().flatten()).flat_map(Value::cells);
-    let (mut lines, mut counts) = (HashMap::new(), HashMap::new());
-    let lowered = tape.state(builder, &given, recorded.chain(&inputs).copied(), |site: Site| {
+    Ok(Trace { tape: machine.tape, stack, given: parameters.given })
+}
+
+/// Names each statement by its line and its number within that line.
+fn statement_names(sources: &Sources) -> impl FnMut(Site) -> String {
+    let (mut lines, mut counts) = (HashMap::<Site, usize>::new(), HashMap::<usize, usize>::new());
+    move |site| {
         let line = *lines.entry(site).or_insert_with(|| sources.line(site));
         format!("line_{line}_{}", counts.entry(line).and_modify(|count| *count += 1).or_insert(1))
-    })?;
+    }
+}
+
+/// States the whole program. If its generated quantities run at each draw, returns where a mistake in them would show.
+fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Option<Mistake>> {
+    let Parsed { sources, tree } = &*program.0;
+    let Trace { mut tape, stack, mut given } = trace(tree, data, builder)?;
+    let (seed, seed_cell) = (seed(&given), tape.given(given.len(), 1)[0]);
+    given.push(seed);
+    let traced = generated::traced(program, &stack, &mut tape, seed_cell);
+    let inputs = if traced.is_some() { Vec::new() } else { traced_cells(&stack).collect() };
+
+    let transformed = Statement::declarations(&tree.transformed_parameters).map(|it| (it, &stack[it.slot]));
+    let recorded =
+        Vec::from_iter(transformed.chain(Statement::declarations(&tree.generated).zip(traced.iter().flatten())));
+    let roots = recorded.iter().flat_map(|it| it.1.cells()).chain(&inputs).copied();
+    let lowered = tape.state(builder, &given, roots, statement_names(sources))?;
     let record = |declaration: &Declaration, value: Expr| match value.is_empty() {
         true => Ok(()),
         false => builder
@@ -82,41 +102,9 @@ fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Optio
             .fault()
             .map_or(Ok(()), |it| Err(Fault::new(it).at(declaration.site))),
     };
-    transformed().try_for_each(|(it, value)| record(it, lowered.value(value)))?;
-    let declarations = || Statement::declarations(&tree.generated);
-    if let Some(values) = &traced {
-        return declarations().zip(values).try_for_each(|(it, value)| record(it, lowered.value(value))).map(|()| None);
+    recorded.iter().try_for_each(|&(it, value)| record(it, lowered.value(value)))?;
+    match traced {
+        Some(_) => Ok(None),
+        None => generated::at_each_draw(program, &stack, [lowered.vector(&inputs), seed], record).map(Some),
     }
-    let mut machine = Machine::new(tree, stack.clone());
-    for declaration in declarations() {
-        let unset = machine.unset(declaration)?;
-        machine.stack.push(unset);
-    }
-    let results = &machine.stack[stack.len()..];
-    let generated = Generated::new(program, stack.clone(), results.iter().map(Value::len).sum());
-    let (mistake, mut start) = (generated.mistake.clone(), 0);
-    let all = Expr::apply(generated, [lowered.vector(&inputs), given[given.len() - 1]]);
-    for (declaration, value) in declarations().zip(results) {
-        record(declaration, all.slice(start..start + value.len()).reshape(Shape::of(value.extents())))?;
-        start += value.len();
-    }
-    Ok(Some(mistake))
-}
-
-/// The generated quantities as nodes of the tape, if they can be. As in Stan, all are NaN where the block fails.
-fn traced(program: &Program, stack: &[Value], tape: &mut Tape, seed: Number) -> Option<Vec<Value>> {
-    let tree = &program.0.tree;
-    let (mut machine, failures) = (Machine::new(tree, stack.into()), take(&mut tape.failures));
-    machine.tape = take(tape);
-    machine.tape.seed = Some(seed);
-    let ending = machine.block(&tree.generated);
-    *tape = machine.tape;
-    let own = replace(&mut tape.failures, failures);
-    ending.ok()?;
-    let failure = Conditions::of(program, tape, own).ok()?;
-    let guarded = |(declaration, value): (&Declaration, &Value)| {
-        tape.site = declaration.site;
-        value.with_cells(value.cells().iter().map(|&cell| tape.select(failure, f64::NAN, cell)).collect())
-    };
-    Some(Statement::declarations(&tree.generated).zip(&machine.stack[stack.len()..]).map(guarded).collect())
 }

@@ -2,7 +2,7 @@
 
 use super::containers::transpose;
 use super::multivariate::require_close;
-use super::{Function, exactly};
+use super::{Function, exactly, one};
 use crate::model::joint::log_determinant;
 use crate::model::{Covariance, Expr};
 use crate::stan::selection::position;
@@ -81,10 +81,15 @@ fn solve(tape: &mut Tape, factor: &Value, right: &Value, function: fn(&[Expr]) -
 
 fn solve_definite(tape: &mut Tape, x: &Value, right: &Value) -> Outcome<Value> {
     let factor = cholesky(tape, x)?;
-    solve(tape, &factor, right, |x| x[0].solve_lower_transposed(x[0].solve_lower(x[1])))
+    solve_factored(tape, &factor, right)
 }
 
-pub(super) fn solve_general(tape: &mut Tape, x: &Value, right: &Value) -> Outcome<Value> {
+/// `(L L')⁻¹ right`.
+fn solve_factored(tape: &mut Tape, factor: &Value, right: &Value) -> Outcome<Value> {
+    solve(tape, factor, right, |x| x[0].solve_lower_transposed(x[0].solve_lower(x[1])))
+}
+
+fn solve_general(tape: &mut Tape, x: &Value, right: &Value) -> Outcome<Value> {
     solve(tape, x, right, |x| x[0].solve_general(x[1]))
 }
 
@@ -149,7 +154,7 @@ type Entries = Vec<(usize, f64)>;
 
 /// One part of a matrix in compressed sparse rows.
 fn compressed(x: &[Value], element: Element, part: fn(Vec<Entries>) -> Vec<f64>) -> Outcome<Value> {
-    let [rows, columns] = exactly::<1>(x)?[0].grid()?;
+    let [rows, columns] = one(x)?.grid()?;
     let cells = x[0].cells().iter().map(|it| it.known("in this function")).collect::<Outcome<Vec<_>>>()?;
     let of_row =
         |row: usize| (0..columns).map(|at| (at + 1, cells[row + rows * at])).filter(|it| it.1 != 0.0).collect();
@@ -159,7 +164,7 @@ fn compressed(x: &[Value], element: Element, part: fn(Vec<Entries>) -> Vec<f64>)
 pub(super) fn named(name: &str) -> Option<Function> {
     Some(match name {
         "cholesky_decompose" => |tape, x| exactly(x).and_then(|[x]| cholesky(tape, x)),
-        "matrix_exp" => |tape, x| exactly::<1>(x)?[0].order().and_then(|_| like_last(tape, x, |x| x[0].matrix_exp())),
+        "matrix_exp" => |tape, x| one(x)?.order().and_then(|_| like_last(tape, x, |x| x[0].matrix_exp())),
         "mdivide_left_tri_low" => |tape, x| {
             let [factor, right] = exactly(x)?;
             solve(tape, &lower_triangle(factor)?, right, |x| x[0].solve_lower(x[1]))
@@ -172,28 +177,28 @@ pub(super) fn named(name: &str) -> Option<Function> {
         "mdivide_right_spd" => {
             |tape, x| exactly(x).and_then(|[left, x]| transpose(&solve_definite(tape, x, &transpose(left)?)?))
         }
-        "inverse_spd" => |tape, x| identity(tape, &exactly::<1>(x)?[0]).and_then(|it| solve_definite(tape, &x[0], &it)),
+        "inverse_spd" => |tape, x| identity(tape, one(x)?).and_then(|it| solve_definite(tape, &x[0], &it)),
         "log_determinant_spd" => |tape, x| {
-            let factor = cholesky(tape, &exactly::<1>(x)?[0])?;
+            let factor = cholesky(tape, one(x)?)?;
             Ok(Value::Real(tape.whole(&[factor], 1, |x| log_determinant(x[0]))?.pop().unwrap_or(0.0.into())))
         },
         "\\" | "mdivide_left" => |tape, x| exactly(x).and_then(|[x, right]| solve_general(tape, x, right)),
         "mdivide_right" => |tape, x| exactly(x).and_then(|[left, x]| divide(tape, left, x)),
-        "inverse" => |tape, x| identity(tape, &exactly::<1>(x)?[0]).and_then(|it| solve_general(tape, &x[0], &it)),
+        "inverse" => |tape, x| identity(tape, one(x)?).and_then(|it| solve_general(tape, &x[0], &it)),
         "log_determinant" => |tape, x| {
-            let len = exactly::<1>(x)?[0].order()?.min(1);
+            let len = one(x)?.order()?.min(1);
             Ok(Value::Real(tape.whole(x, len, |x| x[0].log_abs_determinant())?.pop().unwrap_or(0.0.into())))
         },
         "eigenvalues_sym" => |tape, x| {
-            let order = require_symmetric(tape, &exactly::<1>(x)?[0])?;
+            let order = require_symmetric(tape, one(x)?)?;
             Ok(Value::list(Element::Vector, tape.whole(x, order, |x| x[0].symmetric_eigen().0)?))
         },
         "eigenvectors_sym" => |tape, x| {
-            require_symmetric(tape, &exactly::<1>(x)?[0])?;
+            require_symmetric(tape, one(x)?)?;
             like_last(tape, x, |x| x[0].symmetric_eigen().1)
         },
         "symmetrize_from_lower_tri" => |_, x| {
-            let order = exactly::<1>(x)?[0].order()?;
+            let order = one(x)?.order()?;
             Value::matrix(order, order, |row, column| x[0].cells()[row.max(column) + order * row.min(column)])
         },
         "trace_quad_form" => |tape, x| {
@@ -239,8 +244,8 @@ pub(super) fn named(name: &str) -> Option<Function> {
             })
         },
         "chol2inv" => |tape, x| {
-            let (factor, right) = (lower_triangle(&exactly::<1>(x)?[0])?, identity(tape, &x[0])?);
-            solve(tape, &factor, &right, |x| x[0].solve_lower_transposed(x[0].solve_lower(x[1])))
+            let (factor, right) = (lower_triangle(one(x)?)?, identity(tape, &x[0])?);
+            solve_factored(tape, &factor, &right)
         },
         "csr_matrix_times_vector" => sparse_product,
         "gp_exp_quad_cov" => |tape, x| kernel(tape, x, Covariance::squared_exponential),

@@ -1,6 +1,6 @@
 //! Functions that measure, make and rearrange containers.
 
-use super::{Function, exactly};
+use super::{Function, exactly, one};
 use crate::stan::selection::Pick::{self, One, Range};
 use crate::stan::selection::position;
 use crate::stan::source::{Fault, Outcome, fail};
@@ -8,10 +8,6 @@ use crate::stan::value::Element::{self, Int, Matrix, Real, Row, Vector};
 use crate::stan::value::{Number, Value, count};
 
 const ALL: Pick = Range(1, None);
-
-fn one(arguments: &[Value]) -> Outcome<&Value> {
-    exactly(arguments).map(|[only]| only)
-}
 
 /// From a first index and a length.
 fn span(first: &Value, len: &Value) -> Outcome<Pick> {

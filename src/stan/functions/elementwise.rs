@@ -2,7 +2,7 @@
 
 use std::f64::consts::{E, LN_2, LN_10, PI, SQRT_2};
 
-use super::{Builtin, Function, algebra, exactly};
+use super::{Builtin, Function, algebra, exactly, one};
 use crate::distributions::Normal;
 use crate::math::{Real, Unary};
 use crate::model::Expr;
@@ -192,7 +192,7 @@ pub(super) fn operator(name: &str) -> Option<Function> {
         "^" => |tape, arguments| exactly(arguments).and_then(|[a, b]| tape.call("pow", [a, b])),
         "minus" => |tape, arguments| arithmetic(tape, Op::Negate, exactly::<1>(arguments)?),
         "plus" => |_, arguments| exactly(arguments).map(|[x]| x.clone()),
-        "!" => |tape, arguments| Ok(Value::Int(tape.select(exactly::<1>(arguments)?[0].number()?, 0.0, 1.0))),
+        "!" => |tape, arguments| Ok(Value::Int(tape.select(one(arguments)?.number()?, 0.0, 1.0))),
         "<" => test!(|a, b| holds(a.less(b))),
         ">" => test!(|a, b| holds(b.less(a))),
         "<=" => test!(|a, b| holds(-b.less(a) + 1.0)),
@@ -240,7 +240,7 @@ pub(super) fn named(name: &str) -> Option<Function> {
             let [n, k] = exactly(x).and_then(|[n, k]| Ok([n.size()? as i64, k.size()? as i64]))?;
             typed(Value::real(count(n, k).unwrap_or(i64::MAX) as f64), x)
         },
-        "int_step" => |tape, x| tape.call(">", [&exactly::<1>(x)?[0], &Value::int(0)]),
+        "int_step" => |tape, x| tape.call(">", [one(x)?, &Value::int(0)]),
         "floor" => |_, x| of_data(x, f64::floor),
         "ceil" => |_, x| of_data(x, f64::ceil),
         "round" => |_, x| of_data(x, f64::round),

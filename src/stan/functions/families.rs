@@ -2,7 +2,7 @@
 
 use priorwise_samplers::Stream;
 
-use super::{Builtin, Function, exactly, multivariate, zip};
+use super::{Builtin, Function, exactly, multivariate, one, zip};
 use crate::distributions::families as formulas;
 use crate::distributions::{self, Domain, Univariate};
 use crate::error::Result;
@@ -137,7 +137,7 @@ static SINGLES: [Family; 38] = [
     }),
     single!("weibull", Weibull, WeibullFamily[0 1]),
     single!("rayleigh", Weibull, WeibullFamily[0 1], |tape, x| {
-        Ok(vec![Value::real(2.0), tape.call("*", [&exactly::<1>(x)?[0], &Value::real(std::f64::consts::SQRT_2)])?])
+        Ok(vec![Value::real(2.0), tape.call("*", [one(x)?, &Value::real(std::f64::consts::SQRT_2)])?])
     }),
     single!("frechet", Frechet, FrechetFamily[0 1]),
     single!("exp_mod_normal", ExGaussian, ExGaussianFamily[0 1 2]),
@@ -214,7 +214,7 @@ impl Family {
         for (&parameter, given) in law.parameters.iter().zip(parameters).filter(|_| len != Some(0)) {
             require_within(tape, parameter, given.cells())?;
         }
-        let mut one = |at: usize| {
+        let mut element = |at: usize| {
             let mut cells = [Number::from(0.0); 4];
             cells.iter_mut().zip(arguments()).for_each(|(cell, argument)| *cell = argument.spread(at));
             if cells.iter().any(|cell| cell.node().is_some()) {
@@ -224,8 +224,8 @@ impl Family {
             (law.numeric)(part, &values, tape.rng.as_mut()).map(Number::from).map_err(Fault::rejection)
         };
         match len {
-            None => one(0).map(Value::Real),
-            Some(len) => Ok(Value::list(Element::Real, (0..len).map(one).collect::<Outcome<_>>()?)),
+            None => element(0).map(Value::Real),
+            Some(len) => Ok(Value::list(Element::Real, (0..len).map(element).collect::<Outcome<_>>()?)),
         }
     }
 

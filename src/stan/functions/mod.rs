@@ -54,6 +54,10 @@ fn exactly<const N: usize>(arguments: &[Value]) -> Outcome<&[Value; N]> {
     arguments.try_into().map_err(|_| Fault::signature())
 }
 
+fn one(arguments: &[Value]) -> Outcome<&Value> {
+    exactly(arguments).map(|[only]| only)
+}
+
 /// Whether the result is sure to be real, given which arguments are.
 pub(super) fn gives_real(name: &str, builtin: Builtin, mut are_real: impl Iterator<Item = bool>) -> bool {
     match name {

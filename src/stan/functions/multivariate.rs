@@ -6,7 +6,7 @@ use priorwise_samplers::Stream;
 use super::algebra::cholesky;
 use super::families::{Family, Form};
 use super::reductions::log_sum_exp;
-use super::{Formula, Function, exactly};
+use super::{Formula, Function, exactly, one};
 use crate::distributions;
 use crate::error::Result;
 use crate::math::{Binary, Real};
@@ -327,7 +327,7 @@ pub(super) static JOINTS: [Family; 18] = [
         false,
         dirichlet,
         Some(|tape, x| {
-            exactly::<1>(x)?[0].sequence()?;
+            one(x)?.sequence()?;
             drawn(tape, x, |[a], rng| Ok(list(Element::Vector, distributions::Dirichlet::new(&a)?.draw(rng))))
         }),
     ),

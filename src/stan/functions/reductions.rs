@@ -2,7 +2,7 @@
 
 use super::containers::transpose;
 use super::elementwise::{typed, zip};
-use super::{Function, exactly};
+use super::{Function, exactly, one};
 use crate::math::Binary;
 use crate::stan::source::{Fault, Outcome, fail};
 use crate::stan::tape::Tape;
@@ -28,7 +28,7 @@ pub(super) fn log_sum_exp(tape: &mut Tape, cells: &[Number]) -> Number {
     folded(tape, cells, f64::NEG_INFINITY, |tape, a, b| tape.ln_add_exp(a, b))
 }
 
-pub(super) fn dot(tape: &mut Tape, a: &[Number], b: &[Number]) -> Outcome<Number> {
+fn dot(tape: &mut Tape, a: &[Number], b: &[Number]) -> Outcome<Number> {
     if a.len() != b.len() {
         fail!("the sizes {} and {} do not match", a.len(), b.len());
     }
@@ -61,7 +61,7 @@ fn variance(tape: &mut Tape, cells: &[Number]) -> Outcome<Number> {
 }
 
 fn log_softmax(tape: &mut Tape, arguments: &[Value]) -> Outcome<Value> {
-    let total = log_sum_exp(tape, exactly::<1>(arguments)?[0].sequence()?);
+    let total = log_sum_exp(tape, one(arguments)?.sequence()?);
     zip(arguments, |cells| tape.subtract(cells[0], total))
 }
 
@@ -135,7 +135,7 @@ pub(super) fn named(name: &str) -> Option<Function> {
             |tape, x| exactly(x).and_then(|[a, b]| dot(tape, a.sequence()?, b.sequence()?)).map(Value::Real)
         }
         "dot_self" => |tape, x| dot(tape, cells(x)?, cells(x)?).map(Value::Real),
-        "norm1" => |tape, x| tape.call("fabs", [&exactly::<1>(x)?[0]]).map(|it| Value::Real(tape.sum(it.cells()))),
+        "norm1" => |tape, x| tape.call("fabs", [one(x)?]).map(|it| Value::Real(tape.sum(it.cells()))),
         "norm2" => |tape, x| dot(tape, cells(x)?, cells(x)?).map(|it| Value::Real(tape.sqrt(it))),
         "columns_dot_product" => |tape, x| exactly(x).and_then(|[a, b]| column_dots(tape, a, b)),
         "columns_dot_self" => |tape, x| exactly(x).and_then(|[a]| column_dots(tape, a, a)),
@@ -143,7 +143,7 @@ pub(super) fn named(name: &str) -> Option<Function> {
         "rows_dot_self" => |tape, x| exactly(x).and_then(|[a]| row_dots(tape, a, a)),
         "squared_distance" => |tape, x| squared_distance(tape, x).map(Value::Real),
         "distance" => |tape, x| squared_distance(tape, x).map(|it| Value::Real(tape.sqrt(it))),
-        "trace" => |tape, x| tape.call("diagonal", [&exactly::<1>(x)?[0]]).map(|it| Value::Real(tape.sum(it.cells()))),
+        "trace" => |tape, x| tape.call("diagonal", [one(x)?]).map(|it| Value::Real(tape.sum(it.cells()))),
         _ => return None,
     })
 }

@@ -7,6 +7,7 @@ use priorwise_samplers::random::streams;
 use priorwise_samplers::{Shape, Stream};
 
 use super::functions::Law;
+use super::tape::MOST_ARGUMENTS;
 use crate::model::{Arguments, Expr, Gradients, Primitive};
 
 fn mix(hash: u64, bits: u64) -> u64 {
@@ -58,7 +59,7 @@ impl Primitive for Draws {
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
-        let (mut rng, mut values) = (stream(arguments[0][0], self.purpose), [0.0; 4]);
+        let (mut rng, mut values) = (stream(arguments[0][0], self.purpose), [0.0; MOST_ARGUMENTS]);
         for (at, output) in output.iter_mut().enumerate() {
             values.iter_mut().zip(arguments.all()).for_each(|(value, all)| *value = all[at.min(all.len() - 1)]);
             *output = rng.as_mut().and_then(|rng| self.law.draw(&values, rng)).unwrap_or(f64::NAN);
@@ -67,6 +68,6 @@ impl Primitive for Draws {
     }
 
     fn pull_back(&self, _: Arguments<'_>, _: &[f64], _: &[f64], mut gradients: Gradients<'_>, _: &mut [f64]) {
-        (0..4).for_each(|position| gradients.get(position).unwrap_or_default().fill(f64::NAN));
+        (0..MOST_ARGUMENTS).for_each(|position| gradients.get(position).unwrap_or_default().fill(f64::NAN));
     }
 }

@@ -8,7 +8,7 @@ use crate::distributions::{self, Domain, Univariate};
 use crate::error::Result;
 use crate::model::{self, Distribution, Expr};
 use crate::stan::source::{Fault, Outcome, fail};
-use crate::stan::tape::{Op, Static, Tape};
+use crate::stan::tape::{MOST_ARGUMENTS, Op, Static, Tape};
 use crate::stan::value::{Element, Number, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -215,7 +215,7 @@ impl Family {
             require_within(tape, parameter, given.cells())?;
         }
         let mut element = |at: usize| {
-            let mut cells = [Number::from(0.0); 4];
+            let mut cells = [Number::from(0.0); MOST_ARGUMENTS];
             cells.iter_mut().zip(arguments()).for_each(|(cell, argument)| *cell = argument.spread(at));
             if cells.iter().any(|cell| cell.node().is_some()) {
                 return Ok(tape.record(Op::Law(Static(law), part), &cells[..=parameters.len()]));

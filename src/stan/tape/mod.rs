@@ -24,7 +24,7 @@ use crate::model::{Builder, Expr};
 const MOST_NODES: usize = 1 << 26;
 const MOST_WHOLES: usize = 1 << 19;
 /// A density has the most arguments: its value and three parameters.
-const MOST_ARGUMENTS: usize = 4;
+pub(super) const MOST_ARGUMENTS: usize = 4;
 
 /// An entry of a table, which is known by its address.
 pub(super) struct Static<T: 'static>(pub &'static T);

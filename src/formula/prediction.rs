@@ -1,7 +1,7 @@
 //! Predictions from a fit, for its own rows or for new ones.
 
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 use std::iter::repeat_n;
 
 use priorwise_samplers::Dimensions;
@@ -18,7 +18,7 @@ use super::response::{Additions, Scale};
 use crate::diagnostics::{Summary, mean, quantile, sd};
 use crate::draws::{Draws, Layout, Role};
 use crate::error::{Error, Result};
-use crate::model::{Builder, Labels, Simulation};
+use crate::model::{Builder, Labels, Model, Simulation};
 use crate::table::{Table, quoted};
 use crate::text::suggestion;
 
@@ -164,37 +164,41 @@ impl Prediction<'_> {
         self.training().map_or(row, |training| training.rows[row])
     }
 
-    fn simulate(&self, frame: &Frame, output: Output, memory: &mut Memory) -> Result<Draws> {
-        let RegressionFit { formula, family, record, .. } = self.fit;
-        let model = catch_panic(|| {
-            let (additions, evaluator) = (Additions::of(formula)?, &mut Evaluator { frame, memory });
-            let trials = if output == Output::Rate { None } else { additions.trials(evaluator)? };
-            let errors = if output == Output::Predictive { additions.errors(evaluator)? } else { None };
-            let (designs, m) =
-                (Designs::of(formula, *family, self.with_groups, evaluator)?.with(trials, errors), Builder::new());
-            let (mut writer, scale) = (
-                Writer { m: &m, priors: None, is_centred: true, names: Names::default() },
-                Scale { levels: Vec::new(), spread: 1.0 },
-            );
-            let parameters = writer.parameters(&designs, *family, self.fit.categories(), &scale)?;
-            match output {
-                Output::Predictive => m.predict("y", family.distribution(&parameters)),
-                Output::Average => {
-                    let weights = self
-                        .training()
-                        .and_then(|training| training.weights.clone())
-                        .unwrap_or_else(|| vec![1.0; frame.len()]);
-                    let (total, means) = (weights.iter().sum::<f64>(), family.mean(&parameters));
-                    m.record(
-                        "y",
-                        if family.has_categories() { means.transpose().matmul(weights) } else { means.dot(weights) }
-                            / total,
-                    );
-                }
-                Output::Expected | Output::Rate => _ = m.record("y", family.mean(&parameters)),
+    /// A model whose `y` is the output, with bare parameters for the fit's draws to fill.
+    fn model(&self, frame: &Frame, output: Output, memory: &mut Memory) -> Result<Model> {
+        let RegressionFit { formula, family, .. } = self.fit;
+        let (additions, evaluator) = (Additions::of(formula)?, &mut Evaluator { frame, memory });
+        let trials = if output == Output::Rate { None } else { additions.trials(evaluator)? };
+        let errors = if output == Output::Predictive { additions.errors(evaluator)? } else { None };
+        let (designs, m) =
+            (Designs::of(formula, *family, self.with_groups, evaluator)?.with(trials, errors), Builder::new());
+        let (mut writer, scale) = (
+            Writer { m: &m, priors: None, is_centred: true, names: Names::default() },
+            Scale { levels: Vec::new(), spread: 1.0 },
+        );
+        let parameters = writer.parameters(&designs, *family, self.fit.categories(), &scale)?;
+        match output {
+            Output::Predictive => m.predict("y", family.distribution(&parameters)),
+            Output::Average => {
+                let weights = self
+                    .training()
+                    .and_then(|training| training.weights.clone())
+                    .unwrap_or_else(|| vec![1.0; frame.len()]);
+                let (total, means) = (weights.iter().sum::<f64>(), family.mean(&parameters));
+                m.record(
+                    "y",
+                    if family.has_categories() { means.transpose().matmul(weights) } else { means.dot(weights) }
+                        / total,
+                );
             }
-            m.build()
-        })?;
+            Output::Expected | Output::Rate => _ = m.record("y", family.mean(&parameters)),
+        }
+        m.build()
+    }
+
+    fn simulate(&self, frame: &Frame, output: Output, memory: &mut Memory) -> Result<Draws> {
+        let RegressionFit { family, record, .. } = self.fit;
+        let model = catch_panic(|| self.model(frame, output, memory))?;
         let draws = Simulation::new(&model).seed(self.seed).predictive(self.fit)?;
         let rows =
             (output != Output::Average).then(|| Labels::new(frame.rows.iter().map(|&row| self.position(row) + 1)));
@@ -239,25 +243,26 @@ impl Prediction<'_> {
             let all: Vec<_> = (0..part.len()).into_par_iter().map(cells).collect();
             part.rows.iter().zip(all).for_each(|(&row, cells)| lines[row].extend(cells));
         }
+        self.write_lines(out, &headings, &lines).map_err(Error::io("the predictions"))?;
+        Ok(frame.note)
+    }
 
-        let mut writer = csv::Writer::from_writer(out);
-        let mut write = || {
-            writer.write_record(["row".to_owned()].iter().chain(&headings))?;
-            for (row, line) in lines.iter().enumerate() {
-                let cell = |column: usize| {
-                    line.get(column).filter(|it| !it.is_nan()).map_or("NA".into(), |it| format!("{it:?}"))
-                };
-                writer.write_record(
-                    [(self.position(row) + 1).to_string()].into_iter().chain((0..headings.len()).map(cell)),
-                )?;
-            }
-            Ok(writer.flush()?)
-        };
+    /// Each line after the number of its row, with `NA` for a cell that is absent or NaN.
+    fn write_lines(&self, out: impl Write, headings: &[String], lines: &[Vec<f64>]) -> io::Result<()> {
+        // csv's own conversion would hide the kind of an I/O error.
         let as_io = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(cause) => cause,
-            other => std::io::Error::other(format!("{other:?}")),
+            other => io::Error::other(format!("{other:?}")),
         };
-        write().map(|()| frame.note).map_err(as_io).map_err(Error::io("the predictions"))
+        let mut writer = csv::Writer::from_writer(out);
+        writer.write_record(["row".to_owned()].iter().chain(headings)).map_err(as_io)?;
+        for (row, line) in lines.iter().enumerate() {
+            let cell =
+                |column: usize| line.get(column).filter(|it| !it.is_nan()).map_or("NA".into(), |it| format!("{it:?}"));
+            let cells = [(self.position(row) + 1).to_string()].into_iter().chain((0..headings.len()).map(cell));
+            writer.write_record(cells).map_err(as_io)?;
+        }
+        writer.flush()
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Design {
     pub has_intercept: bool,
     /// Without its aliased columns.
     pub matrix: Matrix,
-    /// For each of those, how many times as wide as usual its default prior is.
+    /// For each column of the matrix, the factor by which its default prior is widened.
     pub widenings: Vec<f64>,
     pub offset: Option<Vec<f64>>,
     pub groupings: Vec<Grouping>,

@@ -30,7 +30,7 @@ pub(super) struct Designs {
 }
 
 impl Designs {
-    /// With no trials or standard errors as yet.
+    /// Without trials or standard errors, which [`with`](Self::with) adds.
     pub fn of(formula: &Formula, family: Family, with_groups: bool, evaluator: &mut Evaluator<'_>) -> Result<Self> {
         let lacks_sigma = Additions::of(formula)?.errors.is_some_and(|(_, has_sigma)| !has_sigma);
         let names = family.others.iter().filter(|&&name| !(lacks_sigma && name == "sigma"));
@@ -85,8 +85,8 @@ pub(super) struct Writer<'a> {
     pub m: &'a Builder,
     /// Absent in a prediction.
     pub priors: Option<&'a mut Priors>,
-    /// Otherwise effects are standard normal values times their scales, which stays exact as a maximum nears a scale of
-    /// 0.
+    /// Whether effects are parameters themselves. If not, they are standard normal values times their scales, which
+    /// stays exact as a maximum nears a scale of 0.
     pub is_centred: bool,
     pub names: Names,
 }
@@ -150,7 +150,9 @@ impl Writer<'_> {
                 }
                 (None, None) => self.m.param(name, Flat::new()),
             };
-            design.is_none().then(|| self.show(name));
+            if design.is_none() {
+                self.show(name);
+            }
             parameters.others.insert(name, value);
         }
         if let Some(errors) = designs.errors.as_ref().map(Expr::from) {
@@ -167,7 +169,7 @@ impl Writer<'_> {
         self.names.kept.push(name.into());
     }
 
-    /// Also returns what the centring of its columns has taken from it.
+    /// The linear predictor, and `Σ slope × centre`, which centring the columns moves into the intercept.
     fn predictor(&mut self, design: &Design, role: Role<'_>) -> Result<(Expr, Expr)> {
         let Role { suffix, spread, .. } = role;
         let (population, shift) = self.population(design, role)?;
@@ -239,12 +241,11 @@ impl Writer<'_> {
             units.push(unit);
             chosen.push(prior);
         }
-        let Some(slopes) = (!chosen.is_empty())
-            .then(|| self.vector(&format!("{name}_scaled"), &matrix.names, &chosen, Bounds::Real) * units)
-        else {
+        if chosen.is_empty() {
             m.record(&name, Expr::concat(intercept).labelled(&labels));
             return Ok((intercept.into_iter().sum(), 0.0.into()));
-        };
+        }
+        let slopes = self.vector(&format!("{name}_scaled"), &matrix.names, &chosen, Bounds::Real) * units;
         let (shift, is_cell) =
             (slopes.dot(&centres), Vec::from_iter((0..centres.len()).map(|column| cells.contains(&column))));
         let reported = intercept.map(|intercept| intercept - shift).into_iter().chain([slopes - shift * is_cell]);
@@ -274,7 +275,7 @@ impl Writer<'_> {
         self.m.record(name, whole)
     }
 
-    /// At the columns as the predictor has them.
+    /// Returns the thresholds for the centred predictor, and records those for the columns as given.
     fn thresholds(&mut self, categories: &[String], levels: &[f64], shift: Expr) -> Result<Expr> {
         let labels = Labels::new(categories.windows(2).map(|pair| pair.join("|")));
         self.show("thresholds");

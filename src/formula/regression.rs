@@ -155,6 +155,7 @@ impl<'a> Regression<'a> {
         self.attempt_with_status().map(|(fit, _)| fit)
     }
 
+    /// The fit, and false if sampling ended in [`Error::NotConverged`].
     fn attempt_with_status(&self) -> Result<(RegressionFit, bool)> {
         let prepared = catch_panic(|| self.prepare())?;
         let (model, names, priors) = catch_panic(|| self.build(&prepared))?;
@@ -246,7 +247,7 @@ impl<'a> Regression<'a> {
         Ok(Prepared { formula, memory, frame, response, designs })
     }
 
-    /// With the names of its variables, and a line for each prior.
+    /// The model, the names of its variables, and a line for each prior.
     fn build(
         &self,
         prepared @ Prepared { formula, memory, response, designs, .. }: &Prepared,

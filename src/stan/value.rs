@@ -76,7 +76,7 @@ impl Element {
         if self == Self::Int { Self::Real } else { self }
     }
 
-    /// What an integer is before anything is assigned to it, as in Stan.
+    /// What a cell holds before anything is assigned to it, as in Stan.
     pub fn unset(self) -> Number {
         if self == Self::Int { f64::from(i32::MIN) } else { f64::NAN }.into()
     }

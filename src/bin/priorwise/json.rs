@@ -87,7 +87,7 @@ struct Fitted<'a> {
     summary: Document<'a>,
 }
 
-/// That of all its variables.
+/// The summary of all the variables of a fit, with `lp__` if it was sampled.
 pub fn summary_of(fit: &RegressionFit) -> priorwise::Result<Summary> {
     let log_density = (fit.method() == Method::Sampling).then(|| LOG_DENSITY.to_owned());
     Summary::of_named(fit, &Vec::from_iter(log_density.into_iter().chain(fit.names(true))), &Summary::PROBABILITIES)

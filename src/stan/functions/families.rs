@@ -30,7 +30,7 @@ pub(in crate::stan) struct Law {
 }
 
 impl Law {
-    /// The parameters follow one number that is not read. An int has 32 bits.
+    /// The parameters are `arguments[1..]`. There is no draw if they are invalid, or if an int would overflow 32 bits.
     pub fn draw(&self, arguments: &[f64], rng: &mut Stream) -> Option<f64> {
         (self.numeric)(Part::Draw, arguments, Some(rng)).ok().filter(|&it| !self.is_discrete || it <= i32::MAX.into())
     }
@@ -206,9 +206,9 @@ impl Family {
         }
         let (arguments, mut len) = (|| std::iter::once(value).chain(parameters), None);
         for argument in arguments().filter(|it| !it.is_scalar()) {
-            match (*len.get_or_insert(argument.len()), argument.sequence()?.len()) {
-                (len, own) if len != own => fail!("the sizes {len} and {own} of the arguments do not match"),
-                _ => {}
+            let (len, own) = (*len.get_or_insert(argument.len()), argument.sequence()?.len());
+            if len != own {
+                fail!("the sizes {len} and {own} of the arguments do not match");
             }
         }
         for (&parameter, given) in law.parameters.iter().zip(parameters).filter(|_| len != Some(0)) {

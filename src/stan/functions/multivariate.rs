@@ -17,7 +17,7 @@ use crate::stan::source::{Fault, Outcome, fail};
 use crate::stan::tape::{Op, Static, Tape};
 use crate::stan::value::{Element, Number, Value, count, data};
 
-/// Stan's, for constraints that are equalities.
+/// Stan's tolerance for constraints that are equalities.
 const TOLERANCE: f64 = 1e-8;
 
 pub(in crate::stan) fn require_close(tape: &mut Tape, [a, b]: [Number; 2], rule: &str) -> Outcome<()> {

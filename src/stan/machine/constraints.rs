@@ -60,7 +60,7 @@ fn follow(tape: &mut Tape, constraint: Constraint, x: &Value) -> Outcome<()> {
 }
 
 impl Machine<'_> {
-    /// Each is a scalar, or has these extents.
+    /// The lower and upper bounds, each of which must be a scalar or have these extents.
     pub fn bounds_for(&mut self, declaration: &Declaration, extents: &[usize]) -> Outcome<[Option<Value>; 2]> {
         let bounds = self.bounds(&declaration.bounds)?;
         match bounds.iter().flatten().find(|it| !it.is_scalar() && it.extents() != extents) {

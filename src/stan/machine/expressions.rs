@@ -135,7 +135,7 @@ impl Machine<'_> {
         })
     }
 
-    /// Returns where they start among the machine's.
+    /// Evaluates the indices onto `self.picks`, and returns where they start there.
     pub(super) fn push_picks(&mut self, indices: &[Vec<Index>]) -> Outcome<usize> {
         let first = self.picks.len();
         for index in indices.iter().flatten() {

@@ -7,7 +7,7 @@ use crate::model::{Expr, Ode};
 use crate::stan::source::{Fault, Outcome, fail};
 use crate::stan::value::{Element, Number, Value, traced_cells};
 
-/// That of [`Ode`], which a program can only tighten.
+/// The default tolerance of [`Ode`], which a program can only tighten.
 const TOLERANCE: f64 = 1e-7;
 
 impl Machine<'_> {

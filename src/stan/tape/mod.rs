@@ -115,7 +115,7 @@ struct Whole {
 
 #[derive(Default)]
 pub(super) struct Tape {
-    /// That of the operation in hand.
+    /// The site of the operation in hand.
     pub site: Site,
     /// Whether the operation in hand may be made many times over.
     pub is_repeated: bool,
@@ -125,7 +125,7 @@ pub(super) struct Tape {
     pub path: Option<Number>,
     /// Present in the blocks that may draw, where nothing depends on parameters.
     pub rng: Option<Stream>,
-    /// In place of that, what the draws of generated quantities follow from.
+    /// Present in place of `rng` while generated quantities are traced. Their draws are functions of it.
     pub seed: Option<Number>,
     nodes: Vec<Node>,
     arguments: Vec<Number>,
@@ -138,7 +138,7 @@ pub(super) struct Tape {
     pub terms: Vec<Number>,
     /// Densities whose constants Stan drops, and this keeps. They must reach the target as plain terms.
     pub proportional: Vec<(usize, Site)>,
-    /// Those already required to be simplices.
+    /// Lists of cells that are known or already required to be simplices.
     pub simplices: FastMap<Vec<Number>, ()>,
 }
 
@@ -207,7 +207,7 @@ impl Tape {
         self.rng.is_some() || self.seed.is_some()
     }
 
-    /// Some argument is not a datum.
+    /// A new node, for an operation of which some argument is not a datum.
     pub fn record(&mut self, op: Op, arguments: &[Number]) -> Number {
         let fresh = self.groups.len() as u32;
         let group = *self.signatures.entry((self.site, op)).or_insert(fresh);
@@ -242,7 +242,8 @@ impl Tape {
         }
     }
 
-    /// The first reads what is waiting among the arguments, and the others of a [`Whole`] read the first.
+    /// A new group of `len` nodes. The first takes the arguments pushed since the last node, and the others of a
+    /// [`Whole`] read the first.
     fn results(&mut self, op: Op, len: usize) -> Vec<Number> {
         let (group, first) = (self.groups.len() as u32, self.nodes.len());
         self.groups.push(Group { op, site: self.site, first, last: (usize::MAX, 0) });

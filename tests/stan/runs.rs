@@ -2,7 +2,7 @@
 
 use priorwise::diagnostics::mcse_mean;
 use priorwise::distributions::Poisson;
-use priorwise::{Fit, Result, Sampling};
+use priorwise::{Fit, Map, Result, Sampling};
 
 use crate::model;
 
@@ -120,6 +120,14 @@ fn rounding_makes_no_mode() -> Result<()> {
         }
         let lost = Sampling::new(&model).start([150.0]).warmup(10).draws(20).seed(1).run()?;
         assert!(lost.verdict().to_string().contains("only their rounding is left"), "{lost}");
+
+        let grid = (-300..300).map(|it| f64::from(it) / 100.0);
+        let mode = grid.max_by(|&a, &b| weight(a).total_cmp(&weight(b))).unwrap();
+        let best = Map::default().start([150.0]).seed(1).fit(&model)?;
+        assert!(best.is_converged() && (best.value("mu")? - mode).abs() < 0.01, "{best}");
+        if let Ok(alone) = Map::default().start([150.0]).restarts(1).seed(1).fit(&model) {
+            assert!(!alone.is_converged() || alone.maximum() < best.maximum() + 1e-6, "{alone}");
+        }
     }
     Ok(())
 }

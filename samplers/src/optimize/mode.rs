@@ -164,6 +164,11 @@ impl Maximiser {
             Ok((ascent.value(), ascent.iterations(), ascent.position, scales, start))
         })?;
         ascents.sort_by(|a, b| b.0.total_cmp(&a.0));
+        if ascents.len() > 1 {
+            // A height that is only rounding must not beat a true one.
+            let first_sound = ascents.iter().position(|ascent| self.has_digits(model, space, &ascent.2));
+            ascents.drain(..first_sound.unwrap_or(0));
+        }
         let restart_values = ascents.iter().map(|ascent| ascent.0).collect();
         let (_, taken, position, scales, mut point) = ascents.swap_remove(0);
 
@@ -190,7 +195,7 @@ impl Maximiser {
         target.evaluator.constrain(&point.unconstrained, &mut point.natural);
         let status = status(verdict, &refinement.edges, &point, space, &mut *target.evaluator);
         let has_curvature = matches!(status, OptimumStatus::Converged | OptimumStatus::OnBound(_));
-        Ok(Maximum {
+        let maximum = Maximum {
             point,
             value,
             status,
@@ -201,7 +206,22 @@ impl Maximiser {
             scales: refinement.scales,
             restart_values,
             other_ends: ascents.into_iter().map(|ascent| ascent.2).collect(),
-        })
+        };
+        if maximum.is_regular() && !self.has_digits(model, space, &maximum.point.unconstrained) {
+            let fault = "the search ended where huge terms of the log density cancel, and only their rounding is left; \
+                         bound the parameters, or give another start";
+            return Err(InferenceError::Numerical(fault.into()));
+        }
+        Ok(maximum)
+    }
+
+    /// [`Evaluator::has_digits`] tests the posterior, so it says nothing of the likelihood where the prior is huge.
+    fn has_digits(&self, model: &dyn LogDensity, space: &Space, position: &[f64]) -> bool {
+        let mut evaluator = evaluator_of(model, space);
+        if evaluator.has_digits(position) {
+            return true;
+        }
+        self.weights.prior == 0.0 && evaluator.log_density(position, Weights::NATURAL_PRIOR).abs() * f64::EPSILON > 1.0
     }
 
     /// The most that the density can be with one unconstrained coordinate held where `position`

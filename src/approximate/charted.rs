@@ -145,4 +145,12 @@ impl Evaluator for View<'_> {
     fn stops_at_rounding(&self) -> bool {
         self.inner.stops_at_rounding()
     }
+
+    fn is_rough(&self) -> bool {
+        self.inner.is_rough()
+    }
+
+    fn has_digits(&mut self, position: &[f64]) -> bool {
+        self.inner.has_digits(position)
+    }
 }

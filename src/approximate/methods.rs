@@ -42,7 +42,7 @@ impl Common {
                 }
             };
             fitted.sample.starts.first().map_or(Ok(()), |draw| verify(model, draw))?;
-            Approximation::new(method, &space, seed, fitted, structure.whole().map(|chart| chart.describe()))
+            Approximation::new(method, model, &space, seed, fitted, structure.whole().map(|chart| chart.describe()))
         })
     }
 }

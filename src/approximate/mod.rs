@@ -9,12 +9,13 @@ use std::fmt;
 use std::path::Path;
 
 pub use methods::{FullRank, LaplaceMethod, MeanField, Pathfinder};
-use priorwise_samplers::Space;
 use priorwise_samplers::error::check_available;
 use priorwise_samplers::psis::Psis;
 use priorwise_samplers::random::streams;
+use priorwise_samplers::standard::evaluator_of;
 pub use priorwise_samplers::variational::{ApproximationStatus, Gaussian};
 use priorwise_samplers::variational::{Fitted, STATISTICS};
+use priorwise_samplers::{LogDensity, Space};
 pub use summary::{ApproximateRow, ApproximateSummary};
 
 use crate::draws::{Draws, Layout, Metadata};
@@ -58,14 +59,28 @@ pub struct Approximation {
     fitted: Fitted,
     /// What was made of the model's Gaussian structure.
     structure: Option<String>,
+    /// False if only rounding is left of the log density at the first draw.
+    has_digits: bool,
 }
 
 impl Approximation {
-    fn new(method: Method, space: &Space, seed: u64, mut fitted: Fitted, structure: Option<String>) -> Result<Self> {
+    fn new(
+        method: Method,
+        model: &dyn LogDensity,
+        space: &Space,
+        seed: u64,
+        mut fitted: Fitted,
+        structure: Option<String>,
+    ) -> Result<Self> {
         let metadata = Metadata { seed: Some(seed), sampler: Some(method.to_string()), ..Metadata::default() };
         let rows = std::mem::take(&mut fitted.sample.rows);
         let draws = Draws::new(Layout::of(space, &STATISTICS), vec![rows])?.with_metadata(metadata);
-        Ok(Self { method, seed, draws, fitted, structure })
+        let has_digits = fitted.sample.starts.first().is_none_or(|draw| {
+            let (mut evaluator, mut position) = (evaluator_of(model, space), vec![0.0; space.dimension()]);
+            evaluator.unconstrain(draw, &mut position);
+            evaluator.has_digits(&position)
+        });
+        Ok(Self { method, seed, draws, fitted, structure, has_digits })
     }
 
     /// The draws, as one chain. `lp__` is the model's log density and `lp_approx__` the
@@ -123,6 +138,9 @@ impl Approximation {
     /// The reason why importance resampling cannot correct this approximation, if there is one.
     pub fn doubt(&self) -> Option<String> {
         match (&self.fitted.missed, self.pareto_k()) {
+            _ if !self.has_digits => {
+                Some("it lies where huge terms of the log density cancel, and only their rounding is left".into())
+            }
             (Some(missed), _) => Some(missed.to_string()),
             (_, f64::INFINITY) => Some("too few draws have any importance weight".into()),
             (_, k) if !self.fitted.has_usable_weights() => {

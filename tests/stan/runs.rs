@@ -2,7 +2,7 @@
 
 use priorwise::diagnostics::mcse_mean;
 use priorwise::distributions::Poisson;
-use priorwise::{Fit, Map, Result, Sampling};
+use priorwise::{Fit, Map, MeanField, Result, Sampling};
 
 use crate::model;
 
@@ -127,6 +127,9 @@ fn rounding_makes_no_mode() -> Result<()> {
         assert!(best.is_converged() && (best.value("mu")? - mode).abs() < 0.01, "{best}");
         if let Ok(alone) = Map::default().start([150.0]).restarts(1).seed(1).fit(&model) {
             assert!(!alone.is_converged() || alone.maximum() < best.maximum() + 1e-6, "{alone}");
+        }
+        if let Ok(alone) = MeanField::default().start([150.0]).restarts(1).seed(1).fit(&model) {
+            assert!(!alone.is_reliable() || (alone.summary()["mu"].mean - mode).abs() < 0.2, "{alone}");
         }
     }
     Ok(())

@@ -17,6 +17,11 @@ pub(crate) fn significant(value: f64, digits: usize) -> String {
     }
 }
 
+/// [`significant`] for a cell of a table, with `-` for NaN.
+pub(crate) fn number_cell(value: f64, digits: usize) -> String {
+    if value.is_nan() { "-".into() } else { significant(value, digits) }
+}
+
 /// The first `most` items, and how many more there are: `a, b, c and 7 more`.
 pub(crate) fn listing(mut items: impl ExactSizeIterator<Item = impl Display>, most: usize) -> String {
     let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();

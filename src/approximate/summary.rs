@@ -10,7 +10,7 @@ use super::{Approximation, Method};
 use crate::diagnostics::{mean, quantile, sd};
 use crate::draws::Layout;
 use crate::error::{Error, Result};
-use crate::text::{TextTable, significant};
+use crate::text::{TextTable, number_cell};
 
 const PROBABILITIES: [f64; 3] = [0.05, 0.5, 0.95];
 
@@ -108,7 +108,7 @@ impl fmt::Display for ApproximateSummary {
         for row in &self.rows {
             let response = has_response.then(|| row.linear_response_sd.unwrap_or(f64::NAN));
             let numbers = [row.mean, row.sd].into_iter().chain(response).chain(row.quantiles);
-            let cells = numbers.map(|number| if number.is_nan() { "-".into() } else { significant(number, 4) });
+            let cells = numbers.map(|number| number_cell(number, 4));
             table.push(std::iter::once(row.label.clone()).chain(cells));
         }
         write!(f, "{table}\n{}", self.footnotes.join("\n"))

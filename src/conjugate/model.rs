@@ -10,7 +10,7 @@ use priorwise_samplers::{Block, LogDensity, Space, Stream};
 use super::marginal::{Marginal, labelled};
 use crate::distributions::{Family, Univariate};
 use crate::error::Result;
-use crate::text::{TextTable, significant};
+use crate::text::{TextTable, number_cell};
 
 /// A distribution of a model's whole natural vector: its prior, or its posterior.
 pub trait Belief: Clone + Send + Sync {
@@ -170,9 +170,8 @@ impl<L: Likelihood> fmt::Display for Conjugate<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = TextTable::new(["", "mean", "sd", "5%", "50%", "95%"]);
         for marginal in self.marginals() {
-            let quantiles = [0.05, 0.5, 0.95].map(|p| marginal.quantile(p));
-            let numbers = [Some(marginal.mean()), Some(marginal.sd())].into_iter().chain(quantiles);
-            let cells = numbers.map(|number| number.filter(|x| !x.is_nan()).map_or("-".into(), |x| significant(x, 4)));
+            let quantiles = [0.05, 0.5, 0.95].map(|p| marginal.quantile(p).unwrap_or(f64::NAN));
+            let cells = [marginal.mean(), marginal.sd()].into_iter().chain(quantiles).map(|x| number_cell(x, 4));
             table.push([marginal.name().to_owned()].into_iter().chain(cells));
         }
         write!(f, "{table}\nlog evidence {:.4}", self.log_evidence())

@@ -10,7 +10,7 @@ use super::columns::map_columns;
 use super::undefined::{Diagnostic, Undefined, require_probability};
 use crate::draws::{Draws, LOG_DENSITY, Layout, Role};
 use crate::error::{Error, Result};
-use crate::text::{TextTable, listing, significant};
+use crate::text::{TextTable, listing, number_cell};
 
 /// The most rows of a variable that are printed in full, and the rows that are printed of a longer one.
 const ABRIDGED: (usize, usize) = (40, 10);
@@ -65,11 +65,10 @@ impl SummaryRow {
     pub fn cells(&self) -> Vec<String> {
         // A mean far from 0 needs more digits, or the quantiles would all print alike.
         let extra = if self.sd > 0.0 { (self.mean.abs() / self.sd).log10().clamp(0.0, 13.0) as usize } else { 0 };
-        let estimate = |value: f64, digits| if value.is_nan() { "-".into() } else { significant(value, digits) };
         let fixed = |value: Diagnostic, decimals| value.map_or("-".into(), |value| format!("{value:.decimals$}"));
-        let mut cells = vec![self.name.clone(), estimate(self.mean, 4 + extra), estimate(self.sd, 3)];
-        cells.push(estimate(self.mcse_mean.unwrap_or(f64::NAN), 2));
-        cells.extend(self.quantiles.iter().map(|&quantile| estimate(quantile, 3 + extra)));
+        let mut cells = vec![self.name.clone(), number_cell(self.mean, 4 + extra), number_cell(self.sd, 3)];
+        cells.push(number_cell(self.mcse_mean.unwrap_or(f64::NAN), 2));
+        cells.extend(self.quantiles.iter().map(|&quantile| number_cell(quantile, 3 + extra)));
         cells.extend([fixed(self.rhat, 3), fixed(self.ess_bulk, 0), fixed(self.ess_tail, 0)]);
         cells
     }

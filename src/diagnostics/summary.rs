@@ -160,12 +160,11 @@ impl Summary {
 
     /// The row of a scalar such as `mu`, or of an element such as `z[3]`.
     pub fn get(&self, label: &str) -> Result<&SummaryRow> {
-        self.layout.column(label).ok().and_then(|column| Some(&self.rows[*self.places.get(&column)?])).ok_or_else(
-            || {
-                let known = listing(self.rows.iter().map(|row| &row.name), 20);
-                Error::invalid(format!("the summary has no row `{label}`; it has {known}"))
-            },
-        )
+        let place = self.layout.column(label).ok().and_then(|column| self.places.get(&column));
+        place.map(|&place| &self.rows[place]).ok_or_else(|| {
+            let known = listing(self.rows.iter().map(|row| &row.name), 20);
+            Error::invalid(format!("the summary has no row `{label}`; it has {known}"))
+        })
     }
 
     /// The probabilities of the quantiles.
@@ -234,11 +233,20 @@ impl Index<&str> for Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = TextTable::new(self.headings());
-        if f.alternate() || !self.is_abridged {
+        let footnotes = if f.alternate() || !self.is_abridged {
             self.rows.iter().for_each(|row| table.push(row.cells()));
-            write!(f, "{table}")?;
-            return self.footnotes().iter().try_for_each(|footnote| write!(f, "\n{footnote}"));
-        }
+            self.footnotes()
+        } else {
+            self.push_abridged(&mut table)
+        };
+        write!(f, "{table}")?;
+        footnotes.iter().try_for_each(|footnote| write!(f, "\n{footnote}"))
+    }
+}
+
+impl Summary {
+    /// Fills the table without constants or the later rows of long variables, and returns its footnotes.
+    fn push_abridged(&self, table: &mut TextTable) -> Vec<String> {
         let (variables, constants) = self.without_constants();
         for rows in &variables {
             let (shown, rest) = rows.split_at(if rows.len() > ABRIDGED.0 { ABRIDGED.1 } else { rows.len() });
@@ -253,8 +261,7 @@ impl fmt::Display for Summary {
                 "A row of `... more` has the worst diagnostics among those. Name a variable to see all of it.".into(),
             );
         }
-        write!(f, "{table}")?;
-        footnotes.iter().try_for_each(|footnote| write!(f, "\n{footnote}"))
+        footnotes
     }
 }
 

@@ -4,12 +4,11 @@ use priorwise_samplers::random::seed_or_fresh;
 use priorwise_samplers::smc::{Scheme, Tempering};
 use priorwise_samplers::{Gibbs, LogDensity};
 
-use super::{Evidence, plan_moves};
+use super::{Evidence, RETAINED, plan_moves};
 use crate::error::Result;
 
 /// The particles are shared among this many parallel tasks, which also tune the kernels.
 const TASKS: usize = 16;
-const RETAINED: f64 = 0.6;
 
 /// Annealed importance sampling: few particles, many temperatures and no resampling. It is the usual
 /// way to a partition function. The model must have a [`prior`](LogDensity::prior).

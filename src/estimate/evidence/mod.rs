@@ -26,6 +26,8 @@ use crate::text::significant;
 const ENOUGH_WEIGHTS: f64 = 100.0;
 /// The share of the evidence that may lie where the model cannot be evaluated.
 const MOST_LOST: f64 = 0.0025;
+/// The share of the effective sample size that each stage of tempering leaves by default.
+const RETAINED: f64 = 0.6;
 
 /// An estimate of the log evidence, which for an undirected network is its log partition function.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use priorwise_samplers::random::seed_or_fresh;
 use priorwise_samplers::smc::{Scheme, Tempering};
 use priorwise_samplers::{Gibbs, LogDensity, Reporting};
 
-use super::{Evidence, plan_moves};
+use super::{Evidence, RETAINED, plan_moves};
 use crate::draws::{Draws, LOG_DENSITY, Layout, Metadata};
 use crate::error::Result;
 
@@ -37,7 +37,7 @@ impl Default for Smc<'_> {
         let tempering = Tempering {
             islands: 16,
             particles: 0,
-            retained: 0.6,
+            retained: RETAINED,
             transitions: None,
             passage: Scheme::Resampled,
             may_propose: true,

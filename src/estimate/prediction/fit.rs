@@ -70,10 +70,8 @@ impl LooPit {
         let (terms, (cumulative, is_mass), seed) =
             (Terms::new(model, draws)?, model.cumulative()?, seed_or_fresh(seed.into()));
         require_posterior(model, draws)?;
-        let mut shares = Vec::new();
-        streams(seed)
-            .take(1)
-            .for_each(|mut rng| shares.extend(is_mass.iter().map(|&it| f64::from(it) * rng.random::<f64>())));
+        let mut rng = streams(seed).next().expect("the streams never end");
+        let shares: Vec<f64> = is_mass.iter().map(|_| rng.random()).collect();
         let transform = |at: usize, [terms, log_cdfs]: [DMatrix<f64>; 2]| {
             let (psis, ..) = left_out_weights(checked(&terms, || format!("log_lik[{}]", at + 1))?)?;
             let above = |term: f64| if is_mass[at] { shares[at] * term.exp() } else { 0.0 };

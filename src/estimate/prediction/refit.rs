@@ -118,7 +118,7 @@ impl<'a> CrossValidation<'a> {
         }
         let mut fold_of: Vec<usize> = (0..distinct.len()).map(|unit| unit % count).collect();
         if count < distinct.len() {
-            streams(!seed).take(1).for_each(|mut rng| fold_of.shuffle(&mut rng));
+            fold_of.shuffle(&mut streams(!seed).next().expect("the streams never end"));
         }
         let folds: Vec<usize> =
             units.iter().map(|unit| fold_of[distinct.partition_point(|other| other < unit)]).collect();

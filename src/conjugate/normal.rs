@@ -43,13 +43,13 @@ pub(super) fn mixed_over(variance: InverseGamma, location: f64, stretch: f64) ->
 }
 
 /// A variance after `count` normal residuals with this sum of squares.
-pub(crate) fn updated_variance(prior: InverseGamma, count: f64, squares: f64) -> Result<InverseGamma> {
+pub(super) fn updated_variance(prior: InverseGamma, count: f64, squares: f64) -> Result<InverseGamma> {
     let [shape, scale] = prior.parameters();
     InverseGamma::new(shape + 0.5 * count, scale + 0.5 * squares)
 }
 
 /// A mean after normal data with this total precision and this precision-weighted mean.
-pub(crate) fn updated_mean(prior: Normal, precision: f64, mean: f64) -> Result<Normal> {
+fn updated_mean(prior: Normal, precision: f64, mean: f64) -> Result<Normal> {
     let [centre, sd] = prior.parameters();
     let narrowed = 1.0 / sd.recip().hypot(precision.sqrt());
     let share = (narrowed * precision.sqrt()).powi(2);

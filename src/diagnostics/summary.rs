@@ -110,7 +110,7 @@ impl Summary {
         Ok(Self { is_abridged: false, ..summary })
     }
 
-    pub(crate) fn standard(draws: &Draws) -> Self {
+    pub(super) fn standard(draws: &Draws) -> Self {
         Self::new(draws, &usual_columns(draws), &Self::PROBABILITIES)
     }
 

@@ -10,6 +10,7 @@ mod stan;
 mod statistics;
 mod write;
 
+pub(crate) use folder::{CHECKPOINT, WHOLE_RUN, checkpoint_in};
 pub(crate) use growing::{Extent, GrowingFile};
 pub use read::CsvReader;
 pub(crate) use stan::Heading;
@@ -19,4 +20,3 @@ pub use write::RowWriter;
 const TIDY_INDEX: [&str; 3] = [".chain", ".iteration", ".draw"];
 /// The column in which `posterior` keeps the weights of draws.
 const LOG_WEIGHT: &str = ".log_weight";
-pub(crate) use folder::{CHECKPOINT, WHOLE_RUN, checkpoint_in};

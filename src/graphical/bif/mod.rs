@@ -10,6 +10,7 @@ use std::path::Path;
 use super::BayesianNetwork;
 use crate::draws::Staged;
 use crate::error::{Error, Result};
+use crate::table::file_error;
 
 impl BayesianNetwork {
     /// Reads a BIF file. Properties are skipped, and rows are treated as in
@@ -65,5 +66,5 @@ fn parse(content: &[u8], path: &Path) -> Result<BayesianNetwork> {
         let line = content[..fault.valid_up_to()].split(|&byte| byte == b'\n').count();
         (line as u64, "this is not UTF-8 text; decompress the file, or save it as UTF-8".into())
     });
-    text.and_then(read::network).map_err(|(line, cause)| Error::File { path: path.into(), line: Some(line), cause })
+    text.and_then(read::network).map_err(|(line, cause)| file_error(path, Some(line), cause))
 }

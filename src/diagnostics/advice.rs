@@ -164,7 +164,8 @@ pub(super) fn remedy(problems: &[Problem], centred: Option<&[String]>) -> Option
             return Some(advice.into());
         }
         HighRhat { elements, .. } if elements.first().is_some_and(|worst| worst.1 > 1.5) => {
-            "The chains are in different places. Look for parameters that the data do not identify, and give them firmer priors."
+            "The chains are in different places. Look for parameters that the data do not identify, and give \
+             them firmer priors."
         }
         Divergences { .. } => "Firmer priors on scales may help too.",
         _ => "Run longer chains, or centre and scale the predictors.",

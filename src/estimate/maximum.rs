@@ -50,7 +50,7 @@ macro_rules! maximiser {
             }
 
             /// The dimension up to which the curvature is measured: 500 by default. Above it there
-            /// are no standard errors, and a ridge is noticed only if it lies along an axis.
+            /// are no standard errors, and a ridge across the axes is noticed only if it is straight.
             pub fn curvature_limit(mut self, dimension: usize) -> Self {
                 self.search.curvature_limit = dimension;
                 self

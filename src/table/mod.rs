@@ -70,7 +70,7 @@ impl Default for Cells {
     }
 }
 
-/// The error lacks its subject.
+/// An error completes a sentence that begins with the value.
 fn whole_number<T: TryFrom<i64>>(value: f64) -> Result<T, String> {
     let is_exact = value.fract() == 0.0 && value.abs() < (1u64 << 53) as f64;
     let whole = T::try_from(value as i64).ok().filter(|_| is_exact);

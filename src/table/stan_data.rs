@@ -169,7 +169,7 @@ fn with_words_quoted(mut text: &str) -> String {
     quoted
 }
 
-/// The error lacks its subject.
+/// An error completes a sentence that begins with the variable's name.
 fn array_of(value: &Value) -> Result<(Shape, Vec<f64>), String> {
     let (mut extents, mut level) = (Vec::new(), vec![value]);
     while let Some(len) = level.first().and_then(|first| Some(first.as_array()?.len())) {

@@ -115,7 +115,7 @@ fn simulate(model: &dyn LogDensity, mut work: Vec<(Task, &mut [f64])>) -> Result
     Ok(())
 }
 
-/// Those of a built model that has a few, none of them a single number.
+/// The names and places of a built model's observed variables, if it has a few and none is a single number.
 fn variables(model: &dyn LogDensity) -> Vec<(String, Range<usize>)> {
     let Some(model) = Model::downcast(model) else { return Vec::new() };
     let places = model.checked_outcomes().unwrap_or_default().into_iter().scan(0, |end, (_, outcome)| {
@@ -126,7 +126,7 @@ fn variables(model: &dyn LogDensity) -> Vec<(String, Range<usize>)> {
     if (2..=MOST_PRINTED).contains(&all.len()) && all.iter().all(|(_, own)| own.len() > 1) { all } else { Vec::new() }
 }
 
-/// Of the variables that are checked, with the places of their censored values.
+/// The replicator of the variables that are checked, with the places of their censored values.
 fn replicator(model: &dyn LogDensity) -> Result<(Box<dyn Replicator + '_>, Vec<usize>)> {
     if let Some(model) = Model::downcast(model).filter(|model| model.checked().next().is_some()) {
         let replicas = Replicas::of(model, model.checked_outcomes()?.into_iter().map(|(place, _)| place));

@@ -59,7 +59,7 @@ fn space_of(model: &dyn LogDensity) -> Result<Space, InferenceError> {
     space.validate().map(|()| space)
 }
 
-/// Of the observations that are scored.
+/// The pointwise log likelihood of the observations that are scored.
 fn pointwise(model: &dyn LogDensity) -> Result<Box<dyn Pointwise + '_>, InferenceError> {
     let checked = Model::downcast(model).map(|model| Box::new(LogLikelihoods::checked(model)) as _);
     checked.or_else(|| model.pointwise()).filter(|pointwise| pointwise.observations() > 0).ok_or_else(|| {

@@ -93,7 +93,7 @@ impl Sampler for NetworkGibbs<'_> {
 struct Sweeper<'a> {
     graph: &'a FactorGraph,
     plan: Plan,
-    /// For each block, with whether they hold for good.
+    /// Each block's tables, and whether they are up to date, as those of a closed block stay until `weights` change.
     tables: Vec<(Tables, bool)>,
     /// The factors for blocks, raised to `weights`.
     factors: Cow<'a, [Factor]>,

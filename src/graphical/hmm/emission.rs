@@ -71,7 +71,8 @@ impl Reestimate for Normal {
         let sd = average(observations, weights, |x| (x - mean).powi(2)).sqrt();
         if observations.iter().any(|&x| sd <= COLLAPSED * (x - mean).abs()) || sd == 0.0 {
             return Err(Error::invalid(format!(
-                "it has collapsed onto the value {mean:?}, where the likelihood has no bound; use fewer states, or another start"
+                "it has collapsed onto the value {mean:?}, where the likelihood has no bound; use fewer states, or \
+                 another start"
             )));
         }
         Self::new(mean, sd)

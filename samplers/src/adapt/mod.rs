@@ -14,6 +14,8 @@ pub(crate) use metric::Metric;
 pub use metric::MetricForm;
 pub(crate) use proposal::SplitT;
 pub(crate) use step::StepTuner;
+#[doc(hidden)]
+pub use subspace::eigen;
 pub use window::{Adaptation, Window};
 pub(crate) use window::{pool_windows, wide_gap};
 

@@ -7,7 +7,6 @@ use super::estimate::Centred;
 /// Added to covariances, relative to their mean eigenvalue, so that they can be inverted.
 const RIDGE: f64 = 1e-10;
 const POWER_ITERATIONS: usize = 2;
-const MOST_EIGEN_SWEEPS: usize = 10_000;
 
 /// `rank` orthonormal columns: the axes of the metric within the subspace that needs it most.
 pub(super) fn directions(draws: &Centred, rank: usize) -> Option<DMatrix<f64>> {
@@ -59,7 +58,8 @@ fn scatter(columns: &DMatrix<f64>) -> DMatrix<f64> {
     product / mean_eigenvalue + DMatrix::identity(size, size) * RIDGE
 }
 
-fn eigen(matrix: DMatrix<f64>) -> Option<SymmetricEigen<f64, nalgebra::Dyn>> {
-    let is_finite = matrix.iter().all(|value| value.is_finite());
-    is_finite.then(|| matrix.try_symmetric_eigen(f64::EPSILON, MOST_EIGEN_SWEEPS))?
+/// The eigenvalues and vectors of a symmetric matrix, if it is finite.
+pub fn eigen(matrix: DMatrix<f64>) -> Option<SymmetricEigen<f64, nalgebra::Dyn>> {
+    let (is_finite, sweeps) = (matrix.iter().all(|value| value.is_finite()), 100 * matrix.nrows());
+    is_finite.then(|| matrix.try_symmetric_eigen(f64::EPSILON, sweeps))?
 }

@@ -3,10 +3,11 @@
 //! A Hessian taken along the axes loses as many digits as its condition number has. Taken again
 //! along its own rescaled eigenvectors, it loses none.
 
-use nalgebra::{DMatrix, DVector, DVectorView, Dyn, SymmetricEigen};
+use nalgebra::{DMatrix, DVector, DVectorView, SymmetricEigen};
 
 use super::probe::{negligible, reach};
 use super::{Objective, rounding};
+use crate::adapt::eigen;
 
 const MOST_PASSES: usize = 5;
 /// A direction this many times longer than the axes is flat to working precision.
@@ -124,12 +125,6 @@ impl Frame {
         }
         verdict
     }
-}
-
-/// The eigenvalues and vectors of a symmetric matrix, if it is finite.
-pub(crate) fn eigen(matrix: DMatrix<f64>) -> Option<SymmetricEigen<f64, Dyn>> {
-    let sweeps = 100 * matrix.nrows();
-    matrix.iter().all(|element| element.is_finite()).then(|| matrix.try_symmetric_eigen(f64::EPSILON, sweeps))?
 }
 
 /// `R` with `R R' = precision^-1`, if `precision` is positive definite.

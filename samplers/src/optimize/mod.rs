@@ -13,7 +13,7 @@ mod ridge;
 mod starts;
 mod status;
 
-pub(crate) use frame::{eigen, inverse_root};
+pub(crate) use frame::inverse_root;
 pub use lbfgs::{Goal, Lbfgs, Stop};
 pub use mode::{Maximiser, Maximum};
 pub(crate) use ridge::endless_ridge;

@@ -11,10 +11,11 @@ use super::pool::{PartialSums, Pool};
 use super::recentre::recentred;
 use super::search::OtherModes;
 use super::{ApproximationStatus, Fitted, Gaussian, Settings, sample};
+use crate::adapt::eigen;
 use crate::density::LogDensity;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::Weights;
-use crate::optimize::{Goal, Maximiser, Maximum, OptimumStatus, Stop, add_scaled, eigen, rounding};
+use crate::optimize::{Goal, Maximiser, Maximum, OptimumStatus, Stop, add_scaled, rounding};
 use crate::random::{search_stream, shared_stream};
 use crate::space::Space;
 

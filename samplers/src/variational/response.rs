@@ -11,9 +11,10 @@ use super::Gaussian;
 use super::design::Design;
 use super::pool::Pool;
 use super::sample::{STATISTICS, width, write_values};
+use crate::adapt::eigen;
 use crate::error::{Result, check_fits};
 use crate::evaluator::{Evaluator, Point, Weights};
-use crate::optimize::{add_scaled, eigen};
+use crate::optimize::add_scaled;
 use crate::random::Stream;
 
 const PAIRS: usize = 32;

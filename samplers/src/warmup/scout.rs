@@ -15,6 +15,7 @@ use super::{Context, Goal, Schedule};
 use crate::chain::{Chain, for_each_chain, in_each_chain};
 use crate::error::{Result, catch_panic};
 use crate::evaluator::Weights;
+use crate::gibbs::FEW_STATES;
 use crate::kernel::Warmup;
 use crate::mechanism::Mechanism;
 use crate::optimize::multistart::SAME_HEIGHT;
@@ -27,8 +28,6 @@ pub(super) const MOST_LEADS: usize = 4;
 const DISPERSED: (usize, usize) = (8, 64);
 /// The most draws from the prior that are scouted, that are tried, and that may have zero density.
 const FROM_PRIOR: (usize, usize, usize) = (8, 128, 16);
-/// An integer with more states than this is not enumerated, and so moves only locally.
-const MOST_ENUMERATED: f64 = 256.0;
 /// A scout makes this many transitions to settle, and as many again to describe its region.
 const TRANSITIONS: usize = 20;
 
@@ -112,7 +111,8 @@ fn integer_leads(search: &mut Search<'_, '_>) -> Vec<Vec<f64>> {
     let integers = || whole.supports().enumerate().filter(|(_, support)| support.is_discrete());
     let is_constant = |&k: &usize| regions.iter().all(|it| it.variance(k) == 0.0 && it.point[k] == own[k]);
     let mut constant: Vec<usize> = integers().map(|(k, _)| k).filter(is_constant).collect();
-    let is_local = integers().any(|(_, support)| support.bounds().1 - support.bounds().0 >= MOST_ENUMERATED);
+    // An integer that is not enumerated moves only locally.
+    let is_local = integers().any(|(_, support)| support.bounds().1 - support.bounds().0 >= FEW_STATES);
     let has_density = |chain: &mut Chain<'_>, position: &[f64]| {
         let value = catch_panic(|| Result::<f64>::Ok(chain.evaluator.log_density(position, Weights::POSTERIOR)));
         value.is_ok_and(f64::is_finite)

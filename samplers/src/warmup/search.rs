@@ -245,7 +245,7 @@ impl<'s, 'a> Search<'s, 'a> {
             }
         }
         owners.truncate(self.chains.len());
-        Ok(Some(Modes { all, of_chain: owners }))
+        Ok((!all.is_empty()).then_some(Modes { all, of_chain: owners }))
     }
 
     /// Puts the chains in the modes that matter, or says why that cannot be done.

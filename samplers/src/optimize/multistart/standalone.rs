@@ -5,10 +5,10 @@ use rayon::prelude::*;
 
 use super::{Basin, Budget, End, Found, MOST_STEPS, Peak, Whitened, random_start};
 use crate::adapt::Metric;
+use crate::adapt::eigen;
 use crate::density::LogDensity;
 use crate::error::Result;
 use crate::evaluator::Weights;
-use crate::optimize::eigen;
 use crate::optimize::probe::FAR_OUT;
 use crate::random::Stream;
 use crate::space::{Block, Space, Support};

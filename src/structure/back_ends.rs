@@ -12,11 +12,12 @@ use priorwise_samplers::start::dispersed_start;
 use priorwise_samplers::{Closures, Evaluator, LogDensity, Space, Stream, Weights};
 
 use super::hierarchy::Interweaving;
+use crate::compiler::graph::Id;
 use crate::distributions::families::LaplaceFamily;
 use crate::model::Model;
-use crate::model::law::Kind;
+use crate::model::law::{Kind, Law};
 use crate::model::simulate::{Ancestral, LogLikelihoods, Replicas};
-use crate::model::statement::{Role, Statement};
+use crate::model::statement::Role;
 
 impl LogDensity for Model {
     fn space(&self) -> Space {
@@ -86,8 +87,7 @@ impl LogDensity for Model {
     }
 
     fn l1_terms(&self) -> Vec<L1Term> {
-        let of_statement = |statement: &Statement| {
-            let (Role::Parameter(index), Some(law)) = (statement.role, &statement.law) else { return None };
+        let of_prior = |(index, law): (usize, &Law<Id>)| {
             if !matches!(law.kind, Kind::Family(family) if family.is::<LaplaceFamily>()) {
                 return None;
             }
@@ -99,7 +99,7 @@ impl LogDensity for Model {
                 rate: 1.0 / scales[element % scales.len()],
             }))
         };
-        self.statements.iter().filter_map(of_statement).flatten().collect()
+        self.priors().filter_map(of_prior).flatten().collect()
     }
 }
 

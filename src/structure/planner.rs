@@ -7,6 +7,7 @@
 
 use std::collections::BTreeSet;
 
+use priorwise_samplers::gibbs::MOST_SLICED;
 use priorwise_samplers::hooks::CoordinateAscent;
 use priorwise_samplers::kernel::Update;
 use priorwise_samplers::{Block, Enumerate, Nuts, Slice};
@@ -22,9 +23,6 @@ use super::table::{Enumeration, MOST_STATES, states};
 use super::update::{Planned, Rule};
 use crate::model::Model;
 use crate::model::terms::{Density, analyse};
-
-/// Coupled continuous parameters with up to this many coordinates are slice sampled, and more get NUTS.
-const MOST_SLICED: usize = 2;
 
 impl Model {
     /// Updates for the parameters at these positions.

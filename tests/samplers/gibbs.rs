@@ -11,6 +11,44 @@ fn correlated() -> impl LogDensity {
     target(space, |x| -0.5 * x[0] * x[0] - 0.5 * ((x[2] - 0.8 * x[0]) / 0.6).powi(2) + 2.0 * x[1].ln() - x[1])
 }
 
+/// Three normals about `k`, which is 0 or 1 with equal chances.
+struct Shifted;
+
+impl LogDensity for Shifted {
+    fn space(&self) -> Space {
+        Space::new().vector("x", 3, Support::Real).scalar("k", Support::Integers(0, 1))
+    }
+
+    fn log_prior(&self, x: &[f64]) -> f64 {
+        x[..3].iter().map(|it| -0.5 * (it - x[3]).powi(2)).sum()
+    }
+
+    fn log_likelihood(&self, _: &[f64]) -> f64 {
+        0.0
+    }
+
+    fn gradient(&self, x: &[f64], gradient: &mut [f64]) -> Option<f64> {
+        (0..3).for_each(|at| gradient[at] = x[3] - x[at]);
+        Some(self.log_prior(x))
+    }
+}
+
+#[test]
+fn a_default_plan_uses_a_gradient_only_if_the_model_has_one() {
+    let plan = |model: &dyn LogDensity| Gibbs::default().plan(model).unwrap().to_string();
+    assert!(plan(&Shifted).contains("x: NUTS"), "{}", plan(&Shifted));
+    assert!(!plan(&correlated()).contains("NUTS"));
+    let fit = Sampling::new(&Shifted).seed(1).run().unwrap();
+    assert_moments(&fit, "x[1]", 0.5, 1.25);
+    assert_expectation(&fit, "k", |k| k, 0.5);
+}
+
+#[test]
+fn an_empty_start_is_refused() {
+    let error = Sampling::new(&Shifted).start([]).seed(1).run().unwrap_err().to_string();
+    assert!(error.contains("0 values"), "{error}");
+}
+
 #[test]
 fn any_kernel_serves_a_block_beside_an_exact_conditional() {
     let model = correlated();

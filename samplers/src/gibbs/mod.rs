@@ -13,7 +13,8 @@ pub use enumerate::Enumerate;
 pub use slice::Slice;
 #[doc(hidden)]
 pub use slice::SliceSearch;
-pub use sweep::Sweep;
+pub(crate) use sweep::FEW_STATES;
+pub use sweep::{MOST_SLICED, Sweep};
 
 use crate::density::LogDensity;
 use crate::error::Result;
@@ -33,9 +34,9 @@ pub enum Scan {
 
 /// A plan of which kernel updates which parameters.
 ///
-/// Parameters that the plan leaves out get the model's own plan, if it has one. After that,
-/// integers with few states are enumerated and everything else is slice sampled, so
-/// `Gibbs::default()` runs on any model. Any other [`Sampler`] converts to a plan of one block.
+/// Parameters that the plan leaves out get the model's own plan, if it has one. After that, three or more continuous
+/// coordinates get NUTS if the model has a gradient, integers with few states are enumerated, and everything else is
+/// slice sampled. So `Gibbs::default()` runs on any model. Any other [`Sampler`] converts to a plan of one block.
 #[derive(Clone, Default)]
 pub struct Gibbs<'a> {
     entries: Vec<(Selection, Arc<dyn Sampler + 'a>)>,

@@ -9,8 +9,8 @@ use super::enumerate::joint_states;
 use super::{Enumerate, Gibbs, Scan, Selection, Slice};
 use crate::density::LogDensity;
 use crate::density::chart::{Chart, Structure};
-use crate::error::{InferenceError, Result};
-use crate::evaluator::Evaluator;
+use crate::error::{InferenceError, Result, catch_panic};
+use crate::evaluator::{Evaluator, Point};
 use crate::kernel::{Sampler, Update};
 use crate::mechanism::{Mechanism, Mechanisms};
 use crate::nuts::{NearGaussian, Nuts};
@@ -18,7 +18,10 @@ use crate::space::{Block, Space};
 use crate::standard::{StandardEvaluator, evaluator_of};
 
 /// By default, integers with at most this many states are enumerated.
-const FEW_STATES: f64 = 256.0;
+pub(crate) const FEW_STATES: f64 = 256.0;
+/// By default, continuous parameters with up to this many coordinates are slice sampled, and more get NUTS.
+#[doc(hidden)]
+pub const MOST_SLICED: usize = 2;
 
 /// The updates that make one transition of a chain. A lone sampler is a sweep of one.
 pub struct Sweep<'a> {
@@ -87,6 +90,7 @@ impl<'a> Sweep<'a> {
         if !left_out.is_empty() {
             sweep.add(model.gibbs_plan(&left_out))?;
         }
+        sweep.add_hamiltonian()?;
         sweep.add_defaults();
         sweep.updates.retain(|update| update.block.dimension() > 0);
         sweep.add_moves();
@@ -257,6 +261,29 @@ impl<'a> Sweep<'a> {
         }
         let parameters = self.space.parameters();
         (0..parameters.len()).filter(|&index| is_covered[parameters[index].natural.clone()].contains(&false)).collect()
+    }
+
+    /// NUTS for the continuous parameters that are left, if the model has a gradient of its own. A sweep of slices
+    /// takes about six evaluations for each coordinate.
+    fn add_hamiltonian(&mut self) -> Result<()> {
+        let is_continuous = |&index: &usize| !self.space.parameters()[index].support.is_discrete();
+        let block = Block::of(&self.space, self.left_out().into_iter().filter(is_continuous));
+        if block.dimension() > MOST_SLICED && self.model.compiled().is_none() && self.has_gradient()? {
+            self.updates.push(Update::new(block, Nuts::default()));
+        }
+        Ok(())
+    }
+
+    /// Asked at the middle of the supports. Where that is outside the prior, the model may not be asked at all.
+    fn has_gradient(&self) -> Result<bool> {
+        let mut point = Point::zeros(&self.space);
+        for (coordinate, support) in point.unconstrained.iter_mut().zip(self.whole.supports()) {
+            let (least, greatest) = support.bounds();
+            *coordinate = if support.is_discrete() { 0.0_f64.clamp(least, greatest) } else { 0.0 };
+        }
+        self.whole.constrain(&point.unconstrained, &mut point.natural);
+        let (x, gradient) = (&point.natural, &mut vec![0.0; self.space.len()]);
+        catch_panic(|| Ok(self.model.log_prior(x).is_finite() && self.model.gradient(x, gradient).is_some()))
     }
 
     fn add_defaults(&mut self) {

@@ -182,4 +182,8 @@ impl Evaluator for View<'_> {
     fn is_rough(&self) -> bool {
         self.shared().is_rough()
     }
+
+    fn has_digits(&mut self, position: &[f64]) -> bool {
+        self.inner().has_digits(position)
+    }
 }

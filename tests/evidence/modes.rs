@@ -33,3 +33,21 @@ fn modes_twenty_sds_apart_get_their_weights() -> Result<()> {
 fn modes_get_their_weights_over_many_seeds() -> Result<()> {
     [(10, 4), (3, 30), (1, 200)].into_iter().try_for_each(|(dimension, seeds)| assert_weighs_modes(dimension, seeds))
 }
+
+/// At huge rates the mass and the CDF cancel, and their rounding is a plateau far above the true peak.
+#[test]
+fn tempering_does_not_trust_a_plateau_of_rounding() {
+    use priorwise::model::{Model, Normal, Poisson};
+    let counts = [2, 1, 3, 0, 2, 4, 1, 2, 3, 1];
+    let with_prior = |sd: f64| {
+        let model = Model::build(|m| {
+            let mu = m.param("mu", Normal::new(0.0, sd));
+            m.observe("y", Poisson::new(mu.exp()).below(4.0), counts);
+        });
+        Smc::default().particles(800).seed(1).fit(&model.unwrap()).unwrap()
+    };
+    let (near, far) = (with_prior(3.0), with_prior(100.0));
+    assert!(near.evidence().is_reliable(), "{near}");
+    let gap = far.mean("mu").unwrap() - near.mean("mu").unwrap();
+    assert!(!far.evidence().is_reliable() || gap.abs() < 0.1, "{far}");
+}

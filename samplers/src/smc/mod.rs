@@ -131,6 +131,11 @@ impl Tempering {
             temperature = next;
         }
         for_each_chain(&mut population.chains[..1], Chain::verify)?;
+        if !population.has_digits()? {
+            let doubt = "Particles are where huge terms of the log density cancel, and only their rounding is left. \
+                         Bound the parameters, or narrow the prior.";
+            population.doubt = Some(doubt.into());
+        }
         Ok(population)
     }
 
@@ -193,6 +198,13 @@ impl<'a> Population<'a> {
         self.islands.iter().map(|island| island.log_weights.as_slice())
     }
 
+    /// Asked at the particle of the highest likelihood, since a plateau of rounding matters only if it is high.
+    fn has_digits(&mut self) -> Result<bool> {
+        let particles = self.islands.iter().flat_map(|island| island.log_likelihoods.iter().zip(island.positions()));
+        let Some((_, highest)) = particles.max_by(|a, b| a.0.total_cmp(b.0)) else { return Ok(true) };
+        Ok(for_each_chain(&mut self.chains[..1], |chain| Ok(chain.evaluator.has_digits(highest)))?[0])
+    }
+
     fn log_evidences(&self) -> DVector<f64> {
         DVector::from_vec(self.log_weights().map(|own| log_mean_exp(own.iter().copied())).collect())
     }
@@ -219,7 +231,7 @@ impl<'a> Population<'a> {
         self.slowest
     }
 
-    /// See [`Sweep::doubt`].
+    /// Why the particles may be wrong, though their weights do not show it.
     pub fn doubt(&self) -> Option<String> {
         self.doubt.clone()
     }

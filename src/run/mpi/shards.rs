@@ -256,4 +256,8 @@ impl Evaluator for WholeView<'_, '_> {
     fn stops_at_rounding(&self) -> bool {
         self.own.stops_at_rounding()
     }
+
+    fn has_digits(&mut self, unconstrained: &[f64]) -> bool {
+        self.own.has_digits(unconstrained)
+    }
 }

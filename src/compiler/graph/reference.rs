@@ -35,9 +35,14 @@ impl Graph {
 
     /// The reason of the first [`Primitive`](super::Primitive) that fails on the way to `outputs`.
     pub(crate) fn failure(&self, outputs: &[Id], input: &[f64]) -> Option<String> {
-        self.reachable(outputs).into_iter().find_map(|id| {
+        let mut primitives = self.reachable(outputs);
+        primitives.retain(|&id| matches!(self.node(id).op, Op::Custom(_)));
+        let read = Vec::from_iter(primitives.iter().flat_map(|&id| self.node(id).args()).copied());
+        let mut values = self.interpret(&read, input).into_iter();
+        primitives.into_iter().find_map(|id| {
             let Op::Custom(custom) = &self.node(id).op else { return None };
-            let args: Vec<_> = self.node(id).args().iter().map(|&arg| self.interpret(&[arg], input)).collect();
+            let args: Vec<Vec<f64>> =
+                self.node(id).args().iter().map(|&arg| values.by_ref().take(self.size(arg)).collect()).collect();
             let scratch = &mut vec![0.0; custom.primitive().scratch_len()];
             custom.forward(|position| &args[position], &mut vec![0.0; self.size(id)], scratch).err()
         })

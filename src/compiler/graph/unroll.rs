@@ -8,6 +8,13 @@ use super::{FastMap, Function, Graph, Id, Indices, Op};
 /// The most operations in one step.
 const MOST_NODES: usize = 1 << 20;
 
+fn within(nodes: usize, most: usize) -> Result<(), String> {
+    match nodes <= most {
+        true => Ok(()),
+        false => Err(format!("the step of a scan may have {MOST_NODES} scalar operations at most")),
+    }
+}
+
 impl Graph {
     /// The elements of `outputs` end to end, each a scalar function of the scan's placeholders.
     pub(crate) fn unrolled(&mut self, scan: &OpenScan, outputs: &[Id]) -> Result<Vec<Id>, String> {
@@ -27,11 +34,9 @@ impl Graph {
                 (op, args) => {
                     let widest = args.iter().map(|&arg| self.size(arg)).fold(node.shape.len(), usize::max);
                     let inner = if let Op::Product { rows, .. } = op { self.size(args[0]) / rows } else { 1 };
-                    if self.len() + widest.max(inner * node.shape.len()) > most {
-                        return Err(format!("the step of a scan may have {MOST_NODES} scalar operations at most"));
-                    }
+                    within(self.len() + widest.max(inner * node.shape.len()), most)?;
                     let args: Vec<Vec<Id>> = args.iter().map(|&arg| self.elements(&known, arg)).collect();
-                    self.by_element(op, &args, node.shape.len())?
+                    self.by_element(op, &args, node.shape.len(), most)?
                 }
             };
             known.insert(id, elements);
@@ -57,7 +62,8 @@ impl Graph {
         known.get(&id).cloned().unwrap_or_else(each)
     }
 
-    fn by_element(&mut self, op: &Op, args: &[Vec<Id>], len: usize) -> Result<Vec<Id>, String> {
+    /// A factor or a solve is stopped at `most` nodes as it goes, since zeros can make it far cheaper than its order says.
+    fn by_element(&mut self, op: &Op, args: &[Vec<Id>], len: usize, most: usize) -> Result<Vec<Id>, String> {
         let zero = self.number(0.0);
         let mut result = vec![zero; len];
         match *op {
@@ -89,6 +95,7 @@ impl Graph {
             }
             Op::Cholesky(order) => {
                 for (row, column) in (0..order).flat_map(|column| (column..order).map(move |row| (row, column))) {
+                    within(self.len(), most)?;
                     let known = self.inner((0..column).map(|k| [result[row + order * k], result[column + order * k]]));
                     let rest = self.map(Function::Subtract, &[args[0][row + order * column], known]);
                     result[row + order * column] = match row == column {
@@ -101,6 +108,7 @@ impl Graph {
                 let place = |step: usize| if is_transposed { order - 1 - step } else { step };
                 let entry = |i: usize, k: usize| args[0][i.max(k) + order * i.min(k)];
                 for (start, step) in (0..len).map(|at| (at - at % order, at % order)) {
+                    within(self.len(), most)?;
                     let row = place(step);
                     let known = self.inner((0..step).map(place).map(|k| [entry(row, k), result[start + k]]));
                     let rest = self.map(Function::Subtract, &[args[1][start + row], known]);

@@ -40,8 +40,8 @@ fn pruned(source: &Graph, outputs: &[Id]) -> (Graph, Vec<Id>) {
     (graph, outputs)
 }
 
-/// A graph of flat vectors, and `outputs` in it. Where `inputs` are given, by their offsets and
-/// lengths, the one output is followed by its gradient with respect to each.
+/// A graph of flat vectors, and `outputs` in it. Where ranges of the input are given, the one output is followed by
+/// its gradient with respect to each.
 pub(super) fn optimise(
     source: &Graph,
     outputs: &[Id],
@@ -59,12 +59,15 @@ pub(super) fn optimise(
         outputs.extend(graph.differentiate(outputs[0], &inputs));
         graph.check_shapes("differentiating", &outputs);
     }
+    outputs = graph.collect_garbage(outputs);
     outputs = graph.share_exponentials(&outputs);
     graph.check_shapes("sharing exponentials", &outputs);
     outputs = graph.distribute_sums(&outputs, inputs.is_some(), false);
     graph.check_shapes("distributing the gradient's sums", &outputs);
+    outputs = graph.collect_garbage(outputs);
     outputs = graph.fuse(&outputs);
     graph.check_shapes("fusing", &outputs);
+    outputs = graph.collect_garbage(outputs);
     (graph.into_graph(), outputs)
 }
 

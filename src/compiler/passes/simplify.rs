@@ -55,6 +55,16 @@ impl Simplifier {
         self.graph
     }
 
+    /// Drops the nodes that `outputs` do not need, once they are a third of all. A rewrite early in a long recursion
+    /// remakes all that follows it.
+    pub(super) fn collect_garbage(&mut self, mut outputs: Vec<Id>) -> Vec<Id> {
+        if 3 * self.reachable(&outputs).len() < 2 * self.len() {
+            (self.graph, outputs) = super::pruned(&self.graph, &outputs);
+            self.logarithms.clear();
+        }
+        outputs
+    }
+
     /// Sweeps `rule` over what `outputs` need.
     pub(super) fn sweep(&mut self, outputs: &[Id], rule: impl FnMut(&mut Self, &Sweep, Id) -> Option<Id>) -> Sweep {
         let mut sweep = Sweep::new(self, outputs);

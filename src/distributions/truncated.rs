@@ -158,9 +158,12 @@ impl<F: Family<N>, const N: usize> Truncated<F, N> {
         let average = |of: &dyn Fn(f64) -> f64| points.iter().map(|&(x, weight)| weight * of(x)).sum::<f64>() / total;
         let (mean, is_open) = (average(&|x| x), !(self.bounds.1 - self.bounds.0).is_finite());
         let unless_divergent = |value: f64, whole: f64| if is_open && !whole.is_finite() { whole } else { value };
+        // A moment that is undefined for having two heavy tails is infinite with one.
+        let side = self.bounds.0 + self.bounds.1;
+        let or = |whole: f64, infinity: f64| if whole.is_nan() { infinity } else { whole };
         [
-            unless_divergent(mean, self.whole.mean()),
-            unless_divergent(average(&|x| (x - mean).powi(2)), self.whole.variance()),
+            unless_divergent(mean, or(self.whole.mean(), side)),
+            unless_divergent(average(&|x| (x - mean).powi(2)), or(self.whole.variance(), side.abs())),
         ]
     }
 

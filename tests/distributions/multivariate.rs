@@ -182,3 +182,8 @@ fn bad_parameters_are_refused_and_bad_values_have_no_density() -> Result<()> {
     assert_eq!(nothing, [f64::NEG_INFINITY; 6]);
     Ok(())
 }
+
+#[test]
+fn a_dirichlet_has_a_density_at_its_corners() {
+    assert_eq!(Dirichlet::new(&[0.5, 2.0, 1.0]).unwrap().log_density(&[0.0, 0.0, 1.0]), f64::NEG_INFINITY);
+}

@@ -37,10 +37,26 @@ fn operators_are_stans() {
         ("dims(rep_array([1, 2, 3]', 2))[2]", 3.0),
         ("atan2(1, -1) / pi() + choose(5, 2) + fmax(not_a_number(), 1)", 11.75),
         ("csr_extract_u([[0, 2], [3, 4]])[3] + csr_extract_v([[0, 2], [3, 4]])[1] + csr_extract_w([[0, 5]])[1]", 11.0),
+        ("atan2(0, 0) + 1e20 * asinh(1e-20) + hypot(3e200, 4e200) / 1e200 + hypot(0, 0)", 6.0),
+        ("asinh(-1e200) + acosh(1e200) + acosh(1) + 1", 1.0),
         ("tail({1, 2, 3}, 2)[1] + sd({1, 3, 5})", 4.0),
     ] {
         assert_target("", &format!("target += ({expression}) * x[1];"), |x| known * x[0]);
     }
+}
+
+#[test]
+fn angles_and_lengths_have_gradients_on_the_axes() {
+    let model = of_x(3, "", "target += atan2(x[1], x[2]) + hypot(x[1], x[2]) + asinh(x[3]);");
+    let points: [&[f64]; 6] = [
+        &[1.0, 0.0, 0.0],
+        &[-2.0, 0.0, -3.0],
+        &[0.0, 1.0, 0.5],
+        &[1.0, 1.0, 1.0],
+        &[0.5, -2.0, 9.0],
+        &[-3.0, -1.0, 0.1],
+    ];
+    assert_density(&model, &points, |x| x[0].atan2(x[1]) + x[0].hypot(x[1]) + x[2].asinh());
 }
 
 #[test]

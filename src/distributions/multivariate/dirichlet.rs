@@ -69,7 +69,8 @@ impl Dirichlet {
         }
         let terms =
             self.concentrations.iter().zip(x).map(|(concentration, x)| (concentration - 1.0).mul_no_nan(x.ln()));
-        terms.sum::<f64>() - self.log_normaliser
+        // At a corner, a factor of 0 prevails over an infinite one.
+        (terms.sum::<f64>() - self.log_normaliser).max(f64::NEG_INFINITY)
     }
 
     /// The derivative of the log density in each element, or `None` off the simplex.

@@ -36,6 +36,27 @@ macro_rules! test {
     };
 }
 
+/// `sqrt(a² + b²)`, without their overflow.
+fn hypot<T: Real>(a: T, b: T) -> T {
+    let is_less = a.abs().less(b.abs());
+    let (greater, lesser) = (is_less.select(b, a).abs(), is_less.select(a, b));
+    greater * (greater.select(lesser / greater, lesser).square() + 1.0).sqrt()
+}
+
+/// `ln(x + sqrt(x² + 1))`, which as written would cancel near and below 0.
+fn asinh<T: Real>(x: T) -> T {
+    let sign = x.less(0.0) * -2.0 + 1.0;
+    let size = sign * x;
+    sign * (size + size * (size / (hypot(size, T::from(1.0)) + 1.0))).ln_1p()
+}
+
+/// It divides by the greater of the two, so that the gradient is finite on both axes.
+fn atan2<T: Real>(y: T, x: T) -> T {
+    let half_turn = y.less(0.0).select(-PI, PI);
+    let shallow = x.select((y / x).atan(), y) + x.less(0.0) * half_turn;
+    x.abs().less(y.abs()).select(half_turn * 0.5 - (x / y).atan(), shallow)
+}
+
 /// A comparison with a NaN is false.
 fn holds<T: Real>(comparison: T) -> T {
     comparison.unary(Unary::IsNan).select(0.0, comparison)
@@ -85,14 +106,8 @@ pub(super) fn formula(name: &str) -> Option<&'static Formula> {
         "sinh" => const { formula!(|x| x.sinh()) },
         "cosh" => const { formula!(|x| x.cosh()) },
         "tanh" => const { formula!(|x| x.tanh()) },
-        "asinh" => {
-            const {
-                formula!(|x| x
-                    .less(0.0)
-                    .select(-((x.square() + 1.0).sqrt() - x).ln(), (x + (x.square() + 1.0).sqrt()).ln()))
-            }
-        }
-        "acosh" => const { formula!(|x| (x + (x.square() - 1.0).sqrt()).ln()) },
+        "asinh" => const { formula!(|x| asinh(x)) },
+        "acosh" => const { formula!(|x| (x - 1.0 + (x - 1.0).sqrt() * (x + 1.0).sqrt()).ln_1p()) },
         "cbrt" => const { formula!(|x| (x.less(0.0) * -2.0 + 1.0) * x.abs().pow(1.0 / 3.0)) },
         "log_falling_factorial" => const { formula!(|x, n| (x + 1.0).lgamma() - (x - n + 1.0).lgamma()) },
         "log_rising_factorial" => const { formula!(|x, n| (x + n).lgamma() - x.lgamma()) },
@@ -109,8 +124,8 @@ pub(super) fn formula(name: &str) -> Option<&'static Formula> {
         "fmin" => const { formula!(|a, b| ignoring_nan(a, b, a.min(b))) },
         "fmax" => const { formula!(|a, b| ignoring_nan(a, b, a.max(b))) },
         "fdim" => const { formula!(|a, b| (a - b).max(0.0)) },
-        "atan2" => const { formula!(|y, x| (y / x).atan() + x.less(0.0) * y.less(0.0).select(-PI, PI)) },
-        "hypot" => const { formula!(|a, b| (a.square() + b.square()).sqrt()) },
+        "atan2" => const { formula!(|y, x| atan2(y, x)) },
+        "hypot" => const { formula!(|a, b| hypot(a, b)) },
         "lbeta" => const { formula!(|a, b| a.ln_beta(b)) },
         "lchoose" => const { formula!(|a, b| a.ln_choose(b)) },
         "lmultiply" => const { formula!(|a, b| a.mul_no_nan(b.ln())) },

@@ -23,7 +23,7 @@ pub(super) fn launch<'a>(
     let fresh = |index: usize, mut rng: Stream| {
         let given = settings.start(index);
         let start = match given.iter().copied().collect::<Option<Vec<f64>>>() {
-            Some(whole) => (!whole.is_empty()).then_some(whole),
+            Some(whole) => (!whole.is_empty() || !settings.starts.is_empty()).then_some(whole),
             None => Some(partial_start(sweep.model(), sweep.space(), &given, &mut rng)?.natural),
         };
         Chain::new(sweep, start.as_deref(), Weights::POSTERIOR, warmup, rng)

@@ -3,6 +3,8 @@
 //! An independence Metropolis-Hastings move for each element, whose proposal is the prior with equal weights on its
 //! components. So a narrow spike is proposed often, however little its prior weight.
 
+use std::collections::BTreeSet;
+
 use priorwise_samplers::error::Result;
 use priorwise_samplers::kernel::Update;
 use priorwise_samplers::metropolis::accepts;
@@ -38,27 +40,35 @@ impl Model {
         priors.filter(|_| self.unconstrained.has_standard_transforms()).collect()
     }
 
+    /// The jump of each of those parameters, with its position.
+    fn jumps(&self) -> Vec<(usize, Jump)> {
+        let priors = self.mixture_priors();
+        if priors.is_empty() {
+            return Vec::new();
+        }
+        analyse(self, |density| {
+            priors.into_iter().filter_map(|(index, law)| Some((index, Jump::new(density, index, law)?))).collect()
+        })
+    }
+
     pub(crate) fn plan_mixture_jumps(&self) -> Vec<Update<'_>> {
-        let jump = |(index, law): (usize, &Law<Id>)| {
-            let jump = analyse(self, |density| Jump::new(density, index, law))?;
-            Some(Update::new(Block::of(&self.space, [index]), Planned(Box::new(jump))))
-        };
-        self.mixture_priors().into_iter().filter_map(jump).collect()
+        let update = |(index, jump)| Update::new(Block::of(&self.space, [index]), Planned(Box::new(jump)));
+        self.jumps().into_iter().map(update).collect()
     }
 
     /// If a prior has a spike: slice sampling, which has no step size, for such parameters, and NUTS for the rest.
     pub(crate) fn plan_around_spikes(&self) -> Vec<Update<'_>> {
-        let slices = |(index, law): (usize, &Law<Id>)| {
-            let Jump { parameter, passes, .. } =
-                analyse(self, |density| Jump::new(density, index, law)).filter(|it| it.has_spike(self))?;
+        let slices = |(index, jump): (usize, Jump)| {
+            let Jump { parameter, passes, .. } = Some(jump).filter(|it| it.has_spike(self))?;
             let is_cheap = passes.is_vectorised() || parameter.shape.len() <= MOST_SLICED;
             is_cheap.then(|| {
                 (index, Update::new(Block::of(&self.space, [index]), Planned(Box::new(Slices { parameter, passes }))))
             })
         };
-        let is_continuous = self.whole.first_discrete().is_none();
-        let (sliced, mut plan): (Vec<_>, Vec<_>) =
-            self.mixture_priors().into_iter().filter(|_| is_continuous).filter_map(slices).unzip();
+        if self.whole.first_discrete().is_some() {
+            return Vec::new();
+        }
+        let (sliced, mut plan): (BTreeSet<_>, Vec<_>) = self.jumps().into_iter().filter_map(slices).unzip();
         let rest: Vec<usize> = (0..self.space.parameters().len()).filter(|index| !sliced.contains(index)).collect();
         if !sliced.is_empty() && !rest.is_empty() {
             plan.push(Update::new(Block::of(&self.space, rest), Nuts::default()));

@@ -80,11 +80,13 @@ impl Input {
         CsvReader::default().partial(self.partial).read(&self.files)
     }
 
-    /// The selected variables, for a verdict.
-    fn read_chains(&self) -> Result<Draws> {
-        regression::require_chains(&self.files)?;
-        let draws = self.read_all()?;
-        if self.variables.is_empty() { Ok(draws) } else { draws.select(&self.variables) }
+    /// The selected variables, and the verdict on them.
+    fn judge(&self, criteria: &Criteria) -> Result<(Draws, Verdict)> {
+        let (problems, draws) = (regression::saved_problems(&self.files)?, self.read_all()?);
+        let draws = if self.variables.is_empty() { draws } else { draws.select(&self.variables)? };
+        let mut verdict = Verdict::of(&draws, criteria);
+        problems.into_iter().for_each(|problem| verdict.add_problem(problem));
+        Ok((draws, verdict))
     }
 }
 
@@ -156,15 +158,12 @@ fn run(command: Command) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         Command::Diagnose { input, limits } => {
-            let criteria = limits.criteria()?;
-            let verdict = Verdict::of(&input.read_chains()?, &criteria);
+            let (_, verdict) = input.judge(&limits.criteria()?)?;
             print(|out| write!(out, "{verdict}"))?;
             Ok(status(verdict.is_converged()))
         }
         Command::Report { input, limits, out, title } => {
-            let criteria = limits.criteria()?;
-            let draws = input.read_chains()?;
-            let verdict = Verdict::of(&draws, &criteria);
+            let (draws, verdict) = input.judge(&limits.criteria()?)?;
             title.into_iter().fold(Report::from(&draws).verdict(&verdict), Report::title).write(out)?;
             print(|out| write!(out, "{verdict}"))?;
             Ok(ExitCode::SUCCESS)

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish};
+use priorwise::diagnostics::Problem;
 use priorwise::formula::Method;
 use priorwise::table::Table;
 use priorwise::{InferenceError, Regression, RegressionFit, Result};
@@ -80,23 +81,37 @@ fn warn(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
-/// Refuses the draws of a saved fit by another method than sampling. They are independent, so they would pass for
-/// chains that have converged, however the fit ended.
-pub fn require_chains(paths: &[PathBuf]) -> Result<()> {
+/// The problems that saved fits among these files know of, and that their draws do not show.
+///
+/// The draws of a method other than sampling are refused. They are independent, so they would pass for chains that
+/// have converged, however the fit ended.
+pub fn saved_problems(paths: &[PathBuf]) -> Result<Vec<String>> {
     let is_chain = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("chain_"));
     let folders = paths.iter().filter_map(|path| match path.is_dir() {
         true => Some(path.clone()),
         false => is_chain(path).then(|| path.with_file_name(".")),
     });
-    let mut fits = BTreeSet::from_iter(folders).into_iter().filter_map(|folder| RegressionFit::load(folder).ok());
-    let Some(fit) = fits.find(|fit| fit.method() != Method::Sampling) else { return Ok(()) };
-    let cause =
-        format!("`{}` was not fitted by sampling, so it has no chains to judge. {}", fit.formula(), fit.verdict());
-    Err(InferenceError::InvalidInput(cause).into())
+    let mut problems = Vec::new();
+    for fit in BTreeSet::from_iter(folders).into_iter().filter_map(|folder| RegressionFit::load(folder).ok()) {
+        if fit.method() != Method::Sampling {
+            let (formula, verdict) = (fit.formula(), fit.verdict());
+            let cause = format!("`{formula}` was not fitted by sampling, so it has no chains to judge. {verdict}");
+            return Err(InferenceError::InvalidInput(cause).into());
+        }
+        let is_hidden = |problem: &Problem| matches!(problem, Problem::Other(_));
+        if !fit.is_converged() && fit.diagnosis().is_some_and(|verdict| verdict.problems().iter().any(is_hidden)) {
+            problems.push(fit.verdict());
+        }
+    }
+    Ok(problems)
 }
 
 impl Fit {
     pub fn run(&self) -> Result<ExitCode> {
+        if self.report.is_some() && self.method != Method::Sampling {
+            let cause = "a report is of chains, so it needs a fit by sampling";
+            return Err(InferenceError::InvalidInput(cause.into()).into());
+        }
         self.out.iter().try_for_each(RegressionFit::check_folder)?;
         let mut regression = Regression::new(&self.formula, &Table::read(&self.table)?).method(self.method);
         regression = self.family.iter().fold(regression, Regression::family);

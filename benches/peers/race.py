@@ -1,4 +1,4 @@
-"""Races NUTS in priorwise against CmdStan and nutpie, spending time only on peers that might be the best."""
+"""Races NUTS in priorwise against CmdStan and nutpie, on Stan's gradients and stanli's, sparing the slow peers."""
 
 import argparse
 import dataclasses
@@ -22,8 +22,9 @@ CMDSTAN_METRICS = {"CmdStan diagonal": "diag_e", "CmdStan dense": "dense_e"}
 OURS, OURS_BY_ROW = "priorwise", "priorwise without sufficient statistics"
 
 # Likely winners go first, since they set the others' time limits. The order changes nothing else.
-ORDER_WHEN_SMALL = ["nutpie low-rank", "CmdStan dense", "nutpie diagonal", "CmdStan diagonal"]
-ORDER_WHEN_LARGE = ["nutpie diagonal", "CmdStan diagonal", "nutpie low-rank", "CmdStan dense"]
+DIAGONAL = ["nutpie diagonal", "nutpie diagonal on stanli", "CmdStan diagonal"]
+CORRELATED = ["nutpie low-rank", "nutpie low-rank on stanli", "CmdStan dense"]
+ORDER_WHEN_SMALL, ORDER_WHEN_LARGE = CORRELATED + DIAGONAL, DIAGONAL + CORRELATED
 SMALL = 30
 
 MATCH_WITHIN = 5.3
@@ -54,6 +55,8 @@ STAN_PEERS = [
     Peer("CmdStan dense", partial(samplers.cmdstan, metric="dense_e"), is_narrow),
     Peer("nutpie diagonal", partial(samplers.nutpie, adaptation="diag")),
     Peer("nutpie low-rank", partial(samplers.nutpie, adaptation="low_rank")),
+    Peer("nutpie diagonal on stanli", partial(samplers.nutpie, adaptation="diag", on_stanli=True)),
+    Peer("nutpie low-rank on stanli", partial(samplers.nutpie, adaptation="low_rank", on_stanli=True)),
 ]
 
 
@@ -222,7 +225,8 @@ def report(posteriors: list[Posterior], entered: Field) -> None:
     print(
         f"Minimum bulk ESS per second over the compared variables: {CHAINS} chains of {DRAWS:,} draws on {machine()}, "
         f"default warm-up counted, compilation not. Median of {seeds} seeds, or of the number in brackets. "
-        f"CmdStan {conda_version('cmdstan')}, nutpie {version('nutpie')}. Ratios are to the best peer.\n"
+        f"CmdStan {conda_version('cmdstan')}, nutpie {version('nutpie')}, stanli {version('stanli')}. "
+        "Ratios are to the best peer.\n"
     )
     print_table(["Posterior", *names, *(cell for name in entered.ours for cell in (name, "Ratio"))], rates)
     print(

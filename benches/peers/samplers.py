@@ -45,6 +45,9 @@ class Posterior:
     def for_nutpie(self) -> Any:
         return nutpie_model(self.compiled("so"), self.data)
 
+    def for_stanli(self) -> Any:
+        return stanli_model(self.compiled("stan"), self.data)
+
     def stopped_nutpie(self, sampler: Any, seconds: float) -> "Run":
         sampler.cancel()
         return Run(seconds, stopped=True)
@@ -142,6 +145,16 @@ def nutpie_model(library: Path, data: Path) -> Any:
     return nutpie_library(library).with_data(**json.loads(data.read_text()))
 
 
+@functools.lru_cache(maxsize=1)
+def stanli_model(program: Path, data: Path) -> Any:
+    """stanli's library has BridgeStan's interface, and takes the program among the data."""
+    import stanli
+
+    mir = stanli.stan_to_mir(program.read_text(), fast_math=True)
+    bridge = stanli.bridgestan_model(mir=mir, data=str(data))
+    return nutpie_library(Path(bridge.lib_path)).with_data(**json.loads(bridge.data))
+
+
 def nutpie_library(library: Path) -> Any:
     """What `nutpie.compile_stan_model` returns, for a library that is already compiled."""
     from nutpie import _lib
@@ -154,10 +167,10 @@ def dimension(posterior: Posterior) -> int:
     return int(posterior.for_nutpie().n_dim)
 
 
-def nutpie(posterior: Posterior, seed: int, limit: float, adaptation: str) -> Run:
+def nutpie(posterior: Posterior, seed: int, limit: float, adaptation: str, on_stanli: bool = False) -> Run:
     from nutpie import sample
 
-    model, chains = posterior.for_nutpie(), posterior.peer_chains
+    model, chains = posterior.for_stanli() if on_stanli else posterior.for_nutpie(), posterior.peer_chains
     settings = {"draws": DRAWS, "chains": chains, "cores": CORES, "seed": seed, "adaptation": adaptation}
     start = time.perf_counter()
     sampler = sample(model, **settings, progress_bar=False, return_raw_trace=True, blocking=False)

@@ -1,6 +1,5 @@
 """The regressions, and what is compiled once to fit them: brms's programs, and our example against the release."""
 
-import functools
 import hashlib
 import io
 import json
@@ -14,7 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from samplers import DRAWS, Posterior, Run, nutpie_chains, nutpie_columns, nutpie_library
+from samplers import DRAWS, Posterior, Run, nutpie_chains, nutpie_columns
 from shared import BIN, HERE, PEERS, build, progress, write_if_changed
 from summaries import Columns, Summary, summarise_wide
 
@@ -80,7 +79,7 @@ class Regression(Posterior):
         )
 
     def for_nutpie(self) -> Any:
-        return stanli_model(self.compiled("stan"), self.data)
+        return self.for_stanli()
 
     def summary_of_peer(self, columns: Columns) -> Summary:
         labelled = {self.labels.get(name, name): column for name, column in columns.items()}
@@ -110,16 +109,6 @@ class Regression(Posterior):
 
 def variables_of(scalars: Iterable[str]) -> set[str]:
     return {scalar.partition("[")[0] for scalar in scalars}
-
-
-@functools.lru_cache(maxsize=1)
-def stanli_model(program: Path, data: Path) -> Any:
-    """stanli's library has BridgeStan's interface, and takes the program among the data."""
-    import stanli
-
-    mir = stanli.stan_to_mir(program.read_text(), fast_math=True)
-    bridge = stanli.bridgestan_model(mir=mir, data=str(data))
-    return nutpie_library(Path(bridge.lib_path)).with_data(**json.loads(bridge.data))
 
 
 def build_release() -> Path:

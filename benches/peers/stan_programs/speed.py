@@ -14,8 +14,7 @@ import numpy as np
 import nutpie
 import stanli
 
-from multilevel.programs import stanli_model
-from samplers import CHAINS, DRAWS, nutpie_chains, nutpie_columns
+from samplers import CHAINS, DRAWS, nutpie_chains, nutpie_columns, stanli_model
 from shared import CORES, PEERS, figure, geometric_mean, machine, pin_cores, print_table, progress, timed
 from stan_programs import folder
 from summaries import Columns, discrepancy, read_raw, summarise_wide

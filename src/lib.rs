@@ -17,7 +17,8 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Fit a regression from a formula | [`Regression`] |
+//! | Fit a regression from a formula | `Regression`, with the feature `formula` |
+//! | Run a Stan program | `stan::Program`, with the feature `stan` |
 //! | Sample | [`Sampling`], with [`Nuts`], [`Metropolis`] or [`Gibbs`] |
 //! | Approximate | [`MeanField`], [`FullRank`], [`LaplaceMethod`], [`Pathfinder`] |
 //! | Predict | [`model::Simulation`] |
@@ -28,6 +29,9 @@
 //!
 //! The manual is in the package's `docs` folder.
 
+// The lower layers have a few helpers that only formulas call.
+#![cfg_attr(not(feature = "formula"), allow(dead_code))]
+
 pub mod approximate;
 mod compiler;
 pub mod conjugate;
@@ -36,6 +40,7 @@ pub mod distributions;
 pub mod draws;
 mod error;
 pub mod estimate;
+#[cfg(feature = "formula")]
 pub mod formula;
 pub mod graphical;
 #[cfg(doctest)]
@@ -54,6 +59,7 @@ pub mod verify;
 pub use approximate::{Approximation, FullRank, LaplaceMethod, MeanField, Pathfinder};
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Map, Mle};
+#[cfg(feature = "formula")]
 pub use formula::{Regression, RegressionFit};
 pub use nalgebra;
 pub use priorwise_samplers as samplers;

@@ -11,7 +11,6 @@ pages! {
     readme: "README.md",
     approximations: "docs/approximations.md",
     concepts: "docs/concepts.md",
-    cookbook: "docs/cookbook.md",
     distributions: "docs/distributions.md",
     dynamic: "docs/dynamic.md",
     exact: "docs/exact.md",
@@ -21,7 +20,6 @@ pages! {
     models: "docs/models.md",
     multilevel: "docs/multilevel.md",
     prediction: "docs/prediction.md",
-    regression: "docs/regression.md",
     sampling: "docs/sampling.md",
     verification: "docs/verification.md",
     released_0_1: "tests/released/0.1.md",
@@ -32,6 +30,12 @@ pages! {
     diagnostics: "docs/diagnostics.md",
     tutorial: "docs/tutorial.md",
     released_0_1_plots: "tests/released/0.1-plots.md",
+}
+
+#[cfg(feature = "formula")]
+pages! {
+    cookbook: "docs/cookbook.md",
+    regression: "docs/regression.md",
 }
 
 #[cfg(feature = "stan")]

@@ -1,17 +1,15 @@
 //! Dense products, Cholesky factors and triangular solves on flat slices. Small ones allocate nothing, and
-//! large factors go to faer.
+//! large factors do most of their work in nalgebra's matrix product.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
-use faer::{Accum, MatMut, MatRef, Par};
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
+use nalgebra::{DMatrixView, DMatrixViewMut, Dyn};
 use priorwise_samplers::simd::{LANES, add_scaled_in, dot_in, first_lanes, load, splat, store, vectorised};
 
 /// From about this order on, a matrix and its factor leave the second-level cache, and blocked algorithms are faster.
 const BLOCKED: usize = 256;
+/// The columns that a blocked algorithm takes at a time.
+const PANEL: usize = 48;
 
 /// Some columns of a matrix, each with a factor.
 #[derive(Clone, Copy)]
@@ -98,24 +96,39 @@ fn block_start(first: usize, order: usize) -> usize {
     order.saturating_sub((order - first).next_multiple_of(LANES))
 }
 
-/// Left-looking, a column at a time. A matrix that is not positive definite gives NaN.
+/// `panel - left right`, in the rows from `first` on. Columns of `panel` and `left` are `order` apart.
+fn subtract_product(panel: &mut [f64], order: usize, first: usize, left: &[f64], right: DMatrixView<'_, f64, Dyn>) {
+    let (rows, (inner, width)) = (order - first, right.shape());
+    let left = DMatrixView::from_slice_with_strides(&left[first..], rows, inner, 1, order);
+    let mut panel = DMatrixViewMut::from_slice_with_strides_mut(&mut panel[first..], rows, width, 1, order);
+    panel.gemm(-1.0, &left, &right, 1.0);
+}
+
+/// Left-looking (Golub and Van Loan, section 4.2). A matrix that is not positive definite gives NaN.
 pub(crate) fn cholesky(level: Level, matrix: &[f64], order: usize, factor: &mut [f64]) {
-    if order >= BLOCKED {
-        factor.copy_from_slice(matrix);
-        let memory = &mut MemBuffer::new(cholesky_in_place_scratch::<f64>(order, Par::Seq, Default::default()));
-        let (square, stack) = (MatMut::from_column_major_slice_mut(factor, order, order), MemStack::new(memory));
-        match cholesky_in_place(square, Default::default(), Par::Seq, stack, Default::default()) {
-            Ok(_) => factor.chunks_exact_mut(order).enumerate().for_each(|(j, column)| column[..j].fill(0.0)),
-            Err(_) => factor.fill(f64::NAN),
-        }
-        return;
+    if order < BLOCKED {
+        return factor_panel(level, matrix, order, 0, factor);
     }
+    let mut given = Vec::new();
+    for (first, panel) in (0..order).step_by(PANEL).zip(matrix.chunks(PANEL * order)) {
+        let (done, rest) = factor.split_at_mut(first * order);
+        panel.clone_into(&mut given);
+        if first > 0 {
+            let beside = DMatrixView::from_slice_with_strides(&done[first..], first, panel.len() / order, order, 1);
+            subtract_product(&mut given, order, first, done, beside);
+        }
+        factor_panel(level, &given, order, first, &mut rest[..panel.len()]);
+    }
+}
+
+/// The factor's columns from `first` on, from those of the matrix less the products of all earlier columns.
+fn factor_panel(level: Level, given: &[f64], order: usize, first: usize, factor: &mut [f64]) {
     vectorised!(level, simd => {
-        for j in 0..order {
-            let (done, rest) = factor.split_at_mut(j * order);
-            let (column, given, start) = (&mut rest[..order], &matrix[j * order..][..order], block_start(j, order));
+        for (count, given) in given.chunks_exact(order).enumerate() {
+            let (j, (done, rest)) = (first + count, factor.split_at_mut(count * order));
+            let (column, start) = (&mut rest[..order], block_start(j, order));
             let (columns, factors) = (done.get(start..).unwrap_or_default(), done.get(j..).unwrap_or_default());
-            Combination { columns, stride: order, factors, factor_stride: order, count: j }
+            Combination { columns, stride: order, factors, factor_stride: order, count }
                 .write(simd, &mut column[start..]);
             let pivot = given[j] - column[j];
             let root = if pivot > 0.0 { pivot.sqrt() } else { f64::NAN };
@@ -149,10 +162,23 @@ fn finish_column<S: Simd>(simd: S, column: &mut [f64], given: &[f64], first: usi
 }
 
 /// The gradient of the lower triangle that [`cholesky`] read, from that of its factor.
+///
+/// These are its steps in reverse (Murray, arXiv 1602.07527). The finished corner of the gradient is kept symmetric,
+/// with its diagonal doubled, which makes each step one product of that corner and columns of the factor.
 pub(crate) fn cholesky_pull_back(level: Level, factor: &[f64], by_factor: &[f64], order: usize, gradient: &mut [f64]) {
-    match order >= BLOCKED {
-        true => pull_back_blocked(factor, by_factor, order, gradient),
-        false => pull_back_by_column(level, factor, by_factor, order, gradient),
+    if order < BLOCKED {
+        pull_back_panel(level, factor, by_factor, order, 0, gradient);
+    } else {
+        let mut given = Vec::new();
+        for (first, panel) in (0..order).step_by(PANEL).zip(by_factor.chunks(PANEL * order)).rev() {
+            let (own, end) = (&factor[first * order..][..panel.len()], first + panel.len() / order);
+            panel.clone_into(&mut given);
+            if end < order {
+                let below = DMatrixView::from_slice_with_strides(&own[end..], order - end, end - first, 1, order);
+                subtract_product(&mut given, order, end, &gradient[end * order..], below);
+            }
+            pull_back_panel(level, factor, &given, order, first, gradient);
+        }
     }
     for (j, slopes) in gradient.chunks_exact_mut(order).enumerate() {
         slopes[..j].fill(0.0);
@@ -160,30 +186,22 @@ pub(crate) fn cholesky_pull_back(level: Level, factor: &[f64], by_factor: &[f64]
     }
 }
 
-/// `L⁻ᵀ S L⁻¹`, where `S` is symmetric and has the lower triangle of `L' by_factor` (Murray, arXiv 1602.07527).
-fn pull_back_blocked(factor: &[f64], by_factor: &[f64], order: usize, gradient: &mut [f64]) {
-    use BlockStructure::{TriangularLower as Lower, TriangularUpper as Upper};
-    let [upper, by_factor] = [factor, by_factor].map(|values| MatRef::from_column_major_slice(values, order, order));
-    let (upper, mut result) = (upper.transpose(), MatMut::from_column_major_slice_mut(gradient, order, order));
-    matmul(result.as_mut(), Lower, Accum::Replace, upper, Upper, by_factor, Lower, 1.0, Par::Seq);
-    for (row, column) in (0..order).flat_map(|column| (0..column).map(move |row| (row, column))) {
-        result[(row, column)] = result[(column, row)];
-    }
-    solve_upper_triangular_in_place(upper, result.as_mut(), Par::Seq);
-    solve_upper_triangular_in_place(upper, result.transpose_mut(), Par::Seq);
-}
-
-/// The steps of [`cholesky`] in reverse. The finished corner of the gradient is kept symmetric, with
-/// its diagonal doubled, which makes each step one product of that corner and a column of the factor.
-fn pull_back_by_column(level: Level, factor: &[f64], by_factor: &[f64], order: usize, gradient: &mut [f64]) {
+/// The gradient's columns from `first` on, from those of the factor's gradient less the share of the corner beyond.
+fn pull_back_panel(level: Level, factor: &[f64], given: &[f64], order: usize, first: usize, gradient: &mut [f64]) {
+    let end = first + given.len() / order;
     vectorised!(level, simd => {
-        for j in (0..order).rev() {
+        for (j, given) in (first..end).zip(given.chunks_exact(order)).rev() {
             let (slopes, corner) = gradient[j * order..].split_at_mut(order);
-            let (column, given) = (&factor[j * order..][..order], &by_factor[j * order..][..order]);
+            let column = &factor[j * order..][..order];
             let (start, below, scale) = (block_start(j + 1, order), &column[j + 1..], column[j].recip());
             let columns = corner.get(start..).unwrap_or_default();
-            Combination { columns, stride: order, factors: below, factor_stride: 1, count: below.len() }
+            Combination { columns, stride: order, factors: below, factor_stride: 1, count: end - j - 1 }
                 .write(simd, &mut slopes[start..]);
+            if end < order {
+                for (sum, later) in slopes[j + 1..end].iter_mut().zip(corner.chunks_exact(order)) {
+                    *sum += dot_in(simd, &later[end..], &column[end..]);
+                }
+            }
             finish_column(simd, slopes, given, j + 1, scale);
             slopes[j] = (given[j] - dot_in(simd, &slopes[j + 1..], below)) * scale;
             corner.chunks_exact_mut(order).zip(&slopes[j + 1..]).for_each(|(later, slope)| later[j] = *slope);
@@ -208,4 +226,35 @@ pub(crate) fn solve(level: Level, lower: &[f64], order: usize, is_transposed: bo
             }
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::DMatrix;
+    use rand::RngExt;
+
+    use super::*;
+
+    /// The gradient is `L⁻ᵀ S L⁻¹`, where `S` is symmetric and has the lower triangle of `L' by_factor`.
+    #[test]
+    fn factors_and_their_gradients_match_the_closed_forms_across_panels() {
+        let mut rng = priorwise_samplers::random::streams(1).next().unwrap();
+        for order in [3, BLOCKED - 1, BLOCKED, 6 * PANEL, 6 * PANEL + 1, 6 * PANEL + 7] {
+            let [root, by_factor] = [(); 2].map(|()| DMatrix::from_fn(order, order, |_, _| rng.random::<f64>() - 0.5));
+            let matrix = &root * root.transpose() + DMatrix::identity(order, order);
+            let [mut factor, mut gradient] = [(); 2].map(|()| DMatrix::repeat(order, order, f64::NAN));
+            cholesky(Level::new(), matrix.as_slice(), order, factor.as_mut_slice());
+            let lower = matrix.cholesky().unwrap().unpack();
+            assert!((&factor - &lower).norm() < 1e-10, "{order}");
+
+            cholesky_pull_back(Level::new(), factor.as_slice(), by_factor.as_slice(), order, gradient.as_mut_slice());
+            let mut known = lower.transpose() * by_factor.lower_triangle();
+            known.fill_upper_triangle_with_lower_triangle();
+            for _ in 0..2 {
+                known = lower.tr_solve_lower_triangular(&known).unwrap().transpose();
+            }
+            known.set_diagonal(&(known.diagonal() / 2.0));
+            assert!((gradient - known.lower_triangle()).norm() < 1e-9, "{order}");
+        }
+    }
 }

@@ -7,7 +7,7 @@ mod inference_data;
 mod markup;
 #[cfg(feature = "plots")]
 mod plots;
-#[cfg(feature = "plots")]
+#[cfg(all(feature = "plots", feature = "formula"))]
 mod regression;
 
 #[cfg(feature = "plots")]

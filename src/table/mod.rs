@@ -16,9 +16,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "formula")]
+pub(crate) use groups::as_number;
 use groups::plain;
 pub use groups::{GroupIndices, Groups};
-pub(crate) use groups::{as_number, levels_of, respelt, sort_if_numeric};
+pub(crate) use groups::{levels_of, respelt, sort_if_numeric};
 pub(crate) use header::Header;
 pub use kind::Kind;
 use nalgebra::DMatrix;

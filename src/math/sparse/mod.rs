@@ -7,6 +7,7 @@
 //! has nothing to gain. Here such columns form batches, which are eliminated side by side in SIMD lanes.
 //! What is left is one dense block.
 
+mod compressed;
 mod factor;
 mod order;
 mod pattern;
@@ -14,6 +15,7 @@ mod precision;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use compressed::Compressed;
 pub(crate) use factor::Factor;
 pub(crate) use order::Elimination;
 pub(crate) use pattern::{Pattern, Slots};

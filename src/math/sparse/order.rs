@@ -4,9 +4,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::SymbolicSparseColMatRef;
-use faer::sparse::linalg::amd;
 use priorwise_samplers::simd::LANES;
 
 /// The nanoseconds of one update of the factor: to start it for a batch, and for each column if its
@@ -135,21 +132,20 @@ impl Graph {
         round.shared.iter().for_each(|&column| join(column, &mut reached.iter()));
     }
 
-    /// `columns` in faer's order of approximate minimum degree.
+    /// `columns` in the order of approximate minimum degree (Amestoy, Davis and Duff, 1996).
     fn by_minimum_degree(&self, columns: &[u32]) -> Option<Vec<u32>> {
         let (len, mut index) = (columns.len(), vec![u32::MAX; self.counts.len()]);
         columns.iter().zip(0..).for_each(|(&column, own)| index[column as usize] = own);
         let (mut starts, mut rows) = (vec![0], Vec::new());
         for &column in columns {
+            // The diagonal is ignored, but a debug build of `amd` panics with fewer entries than columns.
+            rows.push(index[column as usize]);
             rows.extend(
                 self.neighbours[column as usize].iter().map(|&it| index[it as usize]).filter(|&it| it != u32::MAX),
             );
             starts.push(rows.len() as u32);
         }
-        let pattern = SymbolicSparseColMatRef::new_unsorted_checked(len, len, &starts, None, &rows);
-        let (mut order, mut inverse) = (vec![0; len], vec![0; len]);
-        let memory = &mut MemBuffer::new(amd::order_maybe_unsorted_scratch::<u32>(len, rows.len()));
-        amd::order_maybe_unsorted(&mut order, &mut inverse, pattern, Default::default(), MemStack::new(memory)).ok()?;
+        let (order, ..) = amd::order(len as u32, &starts, &rows, &amd::Control::default()).ok()?;
         Some(order.into_iter().map(|own| columns[own as usize]).collect())
     }
 }

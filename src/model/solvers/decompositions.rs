@@ -1,10 +1,11 @@
 //! Solves, determinants and eigenvectors, with the derivatives of Giles (2008), "An extended collection of matrix
 //! derivative results".
 
-use faer::linalg::solvers::{DenseSolveCore, Solve};
-use faer::{Mat, MatMut, MatRef, Side};
+use nalgebra::DMatrix;
 use priorwise_samplers::Shape;
+use priorwise_samplers::adapt::eigen;
 
+use super::order_of;
 use crate::compiler::Expr;
 use crate::compiler::graph::{Arguments, Gradients, Primitive};
 
@@ -27,49 +28,47 @@ impl Expr {
     }
 }
 
-fn order_of(shape: Shape) -> Result<usize, String> {
-    match shape {
-        Shape::Matrix(rows @ 1.., columns) if rows == columns => Ok(rows),
-        other => Err(format!("expected a square matrix, not a {other}")),
+fn matrix(cells: &[f64], rows: usize) -> DMatrix<f64> {
+    DMatrix::from_column_slice(rows, cells.len() / rows, cells)
+}
+
+fn square(cells: &[f64]) -> DMatrix<f64> {
+    matrix(cells, cells.len().isqrt())
+}
+
+/// `left⁻¹ right`, which is NaN if `left` is singular.
+fn solved(left: DMatrix<f64>, mut right: DMatrix<f64>) -> DMatrix<f64> {
+    if !left.lu().solve_mut(&mut right) {
+        right.fill(f64::NAN);
     }
-}
-
-fn view(cells: &[f64], rows: usize) -> MatRef<'_, f64> {
-    MatRef::from_column_major_slice(cells, rows, cells.len() / rows)
-}
-
-fn square(cells: &[f64]) -> MatRef<'_, f64> {
-    view(cells, cells.len().isqrt())
+    right
 }
 
 /// Unless `cells` is empty.
-fn store(cells: &mut [f64], matrix: MatRef<'_, f64>) {
-    if !cells.is_empty() {
-        MatMut::from_column_major_slice_mut(cells, matrix.nrows(), matrix.ncols()).copy_from(matrix);
-    }
+fn store(cells: &mut [f64], matrix: &DMatrix<f64>) {
+    cells.iter_mut().zip(matrix.as_slice()).for_each(|(cell, value)| *cell = *value);
 }
 
 struct Solution;
 
 impl Primitive for Solution {
     fn shape(&self, arguments: &[Shape]) -> Result<Shape, String> {
-        match (order_of(arguments[0])?, arguments[1]) {
+        match (order_of(arguments[0], "a solve")?, arguments[1]) {
             (order, right @ (Shape::Vector(rows) | Shape::Matrix(rows, _))) if rows == order => Ok(right),
             (_, right) => Err(format!("a {} cannot be solved for a {right}", arguments[0])),
         }
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
-        let matrix = square(&arguments[0]);
-        store(output, matrix.partial_piv_lu().solve(view(&arguments[1], matrix.nrows())).as_ref());
+        store(output, &solved(square(&arguments[0]), matrix(&arguments[1], arguments[0].len().isqrt())));
         output.iter().all(|it| it.is_finite()).then_some(()).ok_or_else(|| "the matrix is singular".into())
     }
 
     fn pull_back(&self, arguments: Arguments<'_>, x: &[f64], by: &[f64], gradients: Gradients<'_>, _: &mut [f64]) {
-        let (matrix, [of_matrix, of_right]) = (square(&arguments[0]), gradients.split());
-        let pulled = matrix.partial_piv_lu().solve_transpose(view(by, matrix.nrows()));
-        store(of_right, pulled.as_ref());
-        store(of_matrix, (-pulled * view(x, matrix.nrows()).transpose()).as_ref());
+        let (order, [of_matrix, of_right]) = (arguments[0].len().isqrt(), gradients.split());
+        let pulled = solved(square(&arguments[0]).transpose(), matrix(by, order));
+        store(of_right, &pulled);
+        store(of_matrix, &(-pulled * matrix(x, order).transpose()));
     }
 }
 
@@ -77,18 +76,17 @@ struct Determinant;
 
 impl Primitive for Determinant {
     fn shape(&self, arguments: &[Shape]) -> Result<Shape, String> {
-        order_of(arguments[0]).map(|_| Shape::Scalar)
+        order_of(arguments[0], "a determinant").map(|_| Shape::Scalar)
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
-        let factors = square(&arguments[0]).partial_piv_lu();
-        output[0] = factors.U().diagonal().column_vector().iter().map(|it| it.abs().ln()).sum();
+        output[0] = square(&arguments[0]).lu().u().diagonal().iter().map(|it| it.abs().ln()).sum();
         Ok(())
     }
 
     fn pull_back(&self, arguments: Arguments<'_>, _: &[f64], by: &[f64], gradients: Gradients<'_>, _: &mut [f64]) {
-        let [gradient] = gradients.split();
-        store(gradient, (square(&arguments[0]).partial_piv_lu().inverse() * by[0]).transpose());
+        let (order, [gradient]) = (arguments[0].len().isqrt(), gradients.split());
+        store(gradient, &solved(square(&arguments[0]).transpose(), DMatrix::identity(order, order) * by[0]));
     }
 }
 
@@ -97,17 +95,20 @@ struct Eigen;
 
 impl Primitive for Eigen {
     fn shape(&self, arguments: &[Shape]) -> Result<Shape, String> {
-        order_of(arguments[0]).map(|order| Shape::Vector(order * (order + 1)))
+        order_of(arguments[0], "an eigendecomposition").map(|order| Shape::Vector(order * (order + 1)))
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {
-        let matrix = Some(square(&arguments[0])).filter(|it| it.is_all_finite());
-        let eigen = matrix.and_then(|it| (it + it.transpose()).self_adjoint_eigen(Side::Lower).ok());
-        let eigen = eigen.ok_or("the matrix has no eigenvalues")?;
-        let (values, vectors) = output.split_at_mut(eigen.U().nrows());
-        store(values, (eigen.S().column_vector() * 0.5).as_mat());
-        store(vectors, eigen.U());
-        vectors.chunks_mut(values.len()).filter(|it| it[0] < 0.0).flatten().for_each(|it| *it = -*it);
+        let given = square(&arguments[0]);
+        let found = eigen((&given + given.transpose()) * 0.5).ok_or("the matrix has no eigenvalues")?;
+        let (mut ranks, (values, vectors)) = (Vec::from_iter(0..given.nrows()), output.split_at_mut(given.nrows()));
+        ranks.sort_by(|&a, &b| found.eigenvalues[a].total_cmp(&found.eigenvalues[b]));
+        for ((value, vector), rank) in values.iter_mut().zip(vectors.chunks_mut(given.nrows())).zip(ranks) {
+            let column = found.eigenvectors.column(rank);
+            let sign = if column[0] < 0.0 { -1.0 } else { 1.0 };
+            vector.iter_mut().zip(&column).for_each(|(element, found)| *element = sign * found);
+            *value = found.eigenvalues[rank];
+        }
         Ok(())
     }
 
@@ -115,11 +116,11 @@ impl Primitive for Eigen {
         let (order, [gradient]) = (arguments[0].len().isqrt(), gradients.split());
         let vectors = square(&both[order..]);
         let turns = vectors.transpose() * square(&by[order..]);
-        let inner = Mat::from_fn(order, order, |row, column| match turns[(row, column)] - turns[(column, row)] {
+        let inner = DMatrix::from_fn(order, order, |row, column| match turns[(row, column)] - turns[(column, row)] {
             _ if row == column => by[row],
             0.0 => 0.0,
             turn => 0.5 * turn / (both[column] - both[row]),
         });
-        store(gradient, (vectors * inner * vectors.transpose()).as_ref());
+        store(gradient, &(&vectors * inner * vectors.transpose()));
     }
 }

@@ -3,6 +3,7 @@
 use nalgebra::DMatrix;
 use priorwise_samplers::Shape;
 
+use super::order_of;
 use crate::compiler::Expr;
 use crate::compiler::graph::{Arguments, Gradients, Primitive};
 
@@ -20,10 +21,7 @@ struct Exponential;
 
 impl Primitive for Exponential {
     fn shape(&self, arguments: &[Shape]) -> Result<Shape, String> {
-        match arguments[0] {
-            Shape::Matrix(rows, columns) if rows == columns => Ok(arguments[0]),
-            other => Err(format!("a matrix exponential needs a square matrix, not a {other}")),
-        }
+        order_of(arguments[0], "a matrix exponential").map(|_| arguments[0])
     }
 
     fn forward(&self, arguments: Arguments<'_>, output: &mut [f64], _: &mut [f64]) -> Result<(), String> {

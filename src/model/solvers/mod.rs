@@ -12,3 +12,12 @@ mod switches;
 mod taylor;
 
 pub use ode::Ode;
+use priorwise_samplers::Shape;
+
+/// The order of the square matrix that `what` needs.
+fn order_of(shape: Shape, what: &str) -> Result<usize, String> {
+    match shape {
+        Shape::Matrix(rows @ 1.., columns) if rows == columns => Ok(rows),
+        other => Err(format!("{what} needs a square matrix, not a {other}")),
+    }
+}

@@ -6,6 +6,7 @@ mod bins;
 mod canvas;
 mod chains;
 mod chart;
+#[cfg(feature = "formula")]
 mod effect;
 mod fits;
 mod posterior;

@@ -3,15 +3,12 @@
 //! Each slot is a sum of coefficients times monomials. The latent values outside the block are held, and so
 //! belong to the constant: they enter the coefficients of its last row.
 
-use faer::sparse::linalg::matmul::sparse_dense_matmul;
-use faer::sparse::{SparseRowMat, SymbolicSparseRowMat};
-use faer::{Accum, MatMut, MatRef, Par};
 use priorwise_samplers::simd::{LANES, add_scaled_in, dot_in, vectorised};
 use rayon::prelude::*;
 
 use super::form::{ONE, UNIT};
 use super::matrix::Key;
-use crate::math::sparse::Slots;
+use crate::math::sparse::{Compressed, Slots};
 
 /// Where a latent column is for this block.
 #[derive(Clone, Copy)]
@@ -33,10 +30,10 @@ pub(super) struct Assembly {
     /// The coefficients are those of the runs, and then those of the single slots with their monomials.
     runs: Vec<Run>,
     singles: Vec<(u32, u32)>,
-    /// The coefficients are the sum of these, a matrix times the held values, and the held values' products.
+    /// The coefficients are the sum of these, the held values times a matrix, and the held values' products.
     pub base: Vec<f64>,
-    linear: SparseRowMat<u32, f64>,
-    /// The coefficient of each row of that matrix.
+    linear: Compressed,
+    /// The coefficient of each column of that matrix.
     targets: Vec<u32>,
     /// The coefficient, the two coordinates and the factor.
     quadratic: Vec<(u32, [u32; 2], f64)>,
@@ -46,8 +43,8 @@ pub(super) struct Assembly {
 }
 
 impl Assembly {
-    /// `last` is the position of the constant, and `dimension` the number of unconstrained coordinates.
-    pub fn new(keys: &[Key], columns: &[Column], slots: &Slots, last: u32, dimension: usize) -> Self {
+    /// `last` is the position of the constant.
+    pub fn new(keys: &[Key], columns: &[Column], slots: &Slots, last: u32) -> Self {
         let place = |column: u32| match columns.get(column as usize) {
             Some(&Column::Inside(position)) => (position, ONE),
             Some(&Column::Held(coordinate)) => (last, coordinate),
@@ -89,7 +86,7 @@ impl Assembly {
         let all = || long.iter().chain(&short).flat_map(|group| *group).zip(coefficients.iter().copied());
         let linear_len = items.iter().filter(|item| item.1[0] != ONE && item.1[1] == ONE).count();
         let (mut base, mut places, mut quadratic) = (vec![0.0; len as usize], vec![0; keys.len()], Vec::new());
-        let (mut targets, mut starts, mut held) = (Vec::new(), Vec::new(), Vec::with_capacity(linear_len));
+        let (mut targets, mut linear) = (Vec::new(), Compressed::new());
         for (&(_, pair, key), coefficient) in all() {
             match pair {
                 _ if key == ONE => base[coefficient as usize] = 1.0,
@@ -97,10 +94,10 @@ impl Assembly {
                 [coordinate, ONE] => {
                     if targets.last() != Some(&coefficient) {
                         targets.push(coefficient);
-                        starts.push(held.len() as u32);
+                        linear.begin_column();
                     }
-                    places[key as usize] = len + held.len() as u32;
-                    held.push(coordinate);
+                    places[key as usize] = len + linear.values.len() as u32;
+                    linear.push(coordinate, 0.0);
                 }
                 _ => {
                     places[key as usize] = len + (linear_len + quadratic.len()) as u32;
@@ -108,15 +105,12 @@ impl Assembly {
                 }
             }
         }
-        starts.push(held.len() as u32);
-        let pattern = SymbolicSparseRowMat::new_unsorted_checked(targets.len(), dimension, starts, None, held);
-        let linear = SparseRowMat::new(pattern, vec![0.0; linear_len]);
         Self { runs, singles, base, linear, targets, quadratic, places, is_doubled }
     }
 
     /// Takes the value of each key.
     pub fn set(&mut self, values: &[f64]) {
-        let (base, linear) = (&mut self.base, self.linear.val_mut());
+        let (base, linear) = (&mut self.base, &mut self.linear.values);
         for ((&place, &is_doubled), &value) in self.places.iter().zip(&self.is_doubled).zip(values) {
             let (place, value) = (place as usize, if is_doubled { 2.0 * value } else { value });
             match place.checked_sub(base.len()) {
@@ -139,16 +133,12 @@ impl Assembly {
 
     /// Writes the coefficients, given the held values among the unconstrained coordinates `x`.
     pub fn condition(&self, x: &[f64], coefficients: &mut Vec<f64>) {
-        let (len, rows) = (self.base.len(), self.targets.len());
         coefficients.clone_from(&self.base);
-        coefficients.resize(len + rows, 0.0);
-        let (own, sums) = coefficients.split_at_mut(len);
-        let (product, held) =
-            (MatMut::from_column_major_slice_mut(sums, rows, 1), MatRef::from_column_major_slice(x, x.len(), 1));
-        sparse_dense_matmul(product, Accum::Add, self.linear.as_ref(), held, 1.0, Par::Seq);
-        self.targets.iter().zip(sums).for_each(|(&target, sum)| own[target as usize] += *sum);
+        for (column, &target) in self.targets.iter().enumerate() {
+            coefficients[target as usize] += self.linear.entries(column).map(|(held, it)| it * x[held]).sum::<f64>();
+        }
         for same in self.quadratic.chunk_by(|a, b| a.0 == b.0) {
-            own[same[0].0 as usize] +=
+            coefficients[same[0].0 as usize] +=
                 same.iter().map(|&(_, [a, b], factor)| factor * x[a as usize] * x[b as usize]).sum::<f64>();
         }
     }

@@ -131,7 +131,7 @@ impl LatentChart {
         Self {
             whole: Block::whole(&space),
             block: if is_complete { Block::whole(&analysis.space) } else { Block::of(&analysis.space, moved) },
-            assembly: Assembly::new(&matrix.keys, &columns, &slots, last, analysis.space.dimension()),
+            assembly: Assembly::new(&matrix.keys, &columns, &slots, last),
             read: members.iter().filter(|member| member.1 != Treatment::Integrated).count(),
             members: members.iter().map(|&(column, _)| (coordinates[column] as u32, position(column))).collect(),
             replaced: (

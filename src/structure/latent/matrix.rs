@@ -1,28 +1,14 @@
 //! The matrix `M` of a log density `-x'Mx / 2` at `x = (u, 1)`, as numbers times monomials. It is found by
 //! sparse products, after which no evaluation passes over the rows.
 
-use std::sync::Arc;
-
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::linalg::matmul::{
-    SparseMatMulInfo, sparse_sparse_matmul_numeric, sparse_sparse_matmul_numeric_scratch, sparse_sparse_matmul_symbolic,
-};
-use faer::sparse::{SparseColMat, SymbolicSparseColMat};
-use faer::{Accum, Par};
 use rayon::prelude::*;
 
 use super::form::{Entry, Monomials, ONE, UNIT};
 use crate::compiler::graph::FastMap;
+use crate::math::sparse::Compressed;
 
 /// The products of two entries that the rows may hold, for each entry and beyond that.
 const BUDGET: (usize, usize) = (256, 1 << 21);
-
-/// The rows of a sparse matrix, as they are gathered.
-struct Rows {
-    starts: Vec<u32>,
-    columns: Vec<u32>,
-    values: Vec<f64>,
-}
 
 /// The rows of two matrices `A` and `B`, for the sum `x'A'Bx`. Their columns are the distinct pairs of a
 /// latent column and a monomial.
@@ -31,13 +17,14 @@ pub(super) struct Sides {
     /// For each latent column and then the constant, its first pair. Any others are hashed.
     first: Vec<u32>,
     others: FastMap<(u32, u32), u32>,
-    rows: [Rows; 2],
+    /// `A'` and `B'`.
+    rows: [Compressed; 2],
     products: usize,
 }
 
 impl Sides {
     pub fn new(latent: usize) -> Self {
-        let rows = [(); 2].map(|()| Rows { starts: vec![0], columns: Vec::new(), values: Vec::new() });
+        let rows = [(); 2].map(|()| Compressed::new());
         // The first pair is kept for the linear part of an approximation.
         Self { pairs: vec![(ONE, UNIT)], first: vec![0; latent + 1], others: FastMap::default(), rows, products: 0 }
     }
@@ -56,14 +43,17 @@ impl Sides {
                 *known = pairs.len() as u32;
                 pairs.push((column, monomial));
             }
-            rows.columns.push(*known);
-            rows.values.push(value);
+            rows.push(*known, value);
         }
-        rows.starts.push(rows.columns.len() as u32);
-        rows.columns.len() - rows.starts[rows.starts.len() - 2] as usize
+        rows.range(rows.columns() - 1).len()
     }
 
     pub fn push(&mut self, left: impl IntoIterator<Item = Entry>, right: &[Entry]) {
+        self.rows.iter_mut().for_each(Compressed::begin_column);
+        self.fill(left, right);
+    }
+
+    fn fill(&mut self, left: impl IntoIterator<Item = Entry>, right: &[Entry]) {
         self.products += self.extend(0, left) * self.extend(1, right.iter().copied());
     }
 
@@ -75,9 +65,9 @@ impl Sides {
         monomials: &mut Monomials,
     ) {
         self.pairs[0].1 = of_slope;
-        self.rows[0].columns.push(0);
-        self.rows[0].values.push(0.0);
-        self.push(predictor.iter().map(|entry| entry.times(Entry::constant(of_curvature, 1.0), monomials)), predictor);
+        self.rows.iter_mut().for_each(Compressed::begin_column);
+        self.rows[0].push(0, 0.0);
+        self.fill(predictor.iter().map(|entry| entry.times(Entry::constant(of_curvature, 1.0), monomials)), predictor);
     }
 
     pub fn entries(&self) -> usize {
@@ -88,57 +78,33 @@ impl Sides {
 /// `A'B`, with `A'` and `B`.
 #[derive(Clone)]
 struct Product {
-    sides: [SparseColMat<u32, f64>; 2],
-    result: SparseColMat<u32, f64>,
-    info: Arc<SparseMatMulInfo>,
+    sides: [Compressed; 2],
+    result: Compressed,
 }
 
 impl Product {
     /// With the place in the matrix of each entry of the result.
     fn new(sides: Sides, monomials: &mut Monomials) -> Option<(Self, Vec<Key>)> {
         (sides.products <= BUDGET.0 * sides.entries() + BUDGET.1).then_some(())?;
-        let Sides { pairs, rows, .. } = sides;
-        let [left, right] = rows.map(|Rows { starts, columns, values }| {
-            SparseColMat::new(
-                SymbolicSparseColMat::new_unsorted_checked(pairs.len(), starts.len() - 1, starts, None, columns),
-                values,
-            )
-        });
-        let right = { right }.transpose().to_col_major().ok()?;
-        let (pattern, info) = sparse_sparse_matmul_symbolic(left.symbolic(), right.symbolic()).ok()?;
-        let mut keys = Vec::with_capacity(pattern.compute_nnz());
+        let Sides { pairs, rows: [left, right], .. } = sides;
+        let right = { right }.transpose(pairs.len());
+        let result = left.product_pattern(pairs.len(), &right);
+        let mut keys = Vec::with_capacity(result.values.len());
         for (column, &(b, second)) in pairs.iter().enumerate() {
-            let rows = pattern.row_idx_of_col(column).map(|row| pairs[row]);
+            let rows = result.rows(column).map(|row| pairs[row]);
             keys.extend(rows.map(|(a, first)| Key {
                 row: a.max(b),
                 column: a.min(b),
                 monomial: monomials.product(first, second),
             }));
         }
-        Some((
-            Self {
-                sides: [left, right],
-                result: SparseColMat::new(pattern, vec![0.0; keys.len()]),
-                info: Arc::new(info),
-            },
-            keys,
-        ))
+        Some((Self { sides: [left, right], result }, keys))
     }
 
     fn multiply(&mut self) -> &[f64] {
-        let Self { sides: [left, right], result, info } = self;
-        let memory = &mut MemBuffer::new(sparse_sparse_matmul_numeric_scratch::<u32, f64>(result.symbolic(), Par::Seq));
-        sparse_sparse_matmul_numeric(
-            result.as_dyn_mut(),
-            Accum::Replace,
-            left.as_dyn(),
-            right.as_dyn(),
-            1.0,
-            info,
-            Par::Seq,
-            MemStack::new(memory),
-        );
-        result.val()
+        let Self { sides: [left, right], result } = self;
+        left.multiply(result.columns(), right, result);
+        &result.values
     }
 }
 
@@ -186,16 +152,16 @@ impl Matrix {
             exact.push(key.share() * sources.filter_map(|source| values.get(source)).sum::<f64>());
             keys.push(key);
         }
-        let rows = product.sides[0].val().to_vec();
+        let rows = product.sides[0].values.clone();
         Some(Self { keys, exact, predictors: (product, places, rows) })
     }
 
     /// The value for each key, if each predictor `t` adds `slope t - curvature t² / 2` to the log density.
     pub fn approximate(&mut self, curvatures: &[f64], slopes: &[f64]) -> Vec<f64> {
         let (product, places, rows) = &mut self.predictors;
-        let (pattern, weighted) = product.sides[0].parts_mut();
+        let left = &mut product.sides[0];
         for (row, (curvature, slope)) in curvatures.iter().zip(slopes).enumerate() {
-            let own = pattern.col_range(row);
+            let (own, weighted) = (left.range(row), &mut left.values);
             weighted[own.clone()]
                 .iter_mut()
                 .zip(&rows[own.clone()])
@@ -211,14 +177,14 @@ impl Matrix {
 
     /// The variance of each predictor, from the derivative of `-ln det(P) / 2` by the value of each key.
     pub fn variances(&self, by_value: &[f64]) -> Vec<f64> {
-        let (Product { sides: [left, right], result, .. }, places, rows) = &self.predictors;
-        let (mut variances, mut by_column) = (vec![0.0; left.ncols()], vec![0.0; left.nrows()]);
-        for column in 0..result.ncols() {
-            for (pair, &place) in result.row_idx_of_col(column).zip(&places[result.col_range(column)]) {
+        let (Product { sides: [left, right], result }, places, rows) = &self.predictors;
+        let (mut variances, mut by_column) = (vec![0.0; left.columns()], vec![0.0; result.columns()]);
+        for column in 0..result.columns() {
+            for (pair, &place) in result.rows(column).zip(&places[result.range(column)]) {
                 by_column[pair] = self.keys[place as usize].share() * by_value[place as usize];
             }
-            for (row, value) in right.row_idx_of_col(column).zip(right.val_of_col(column)) {
-                let entries = left.row_idx_of_col(row).zip(&rows[left.col_range(row)]);
+            for (row, value) in right.entries(column) {
+                let entries = left.rows(row).zip(&rows[left.range(row)]);
                 variances[row] += value * entries.map(|(pair, entry)| by_column[pair] * entry).sum::<f64>();
             }
         }

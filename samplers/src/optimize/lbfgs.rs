@@ -9,7 +9,7 @@ use super::{Objective, add_scaled, dot, largest, rounding};
 use crate::error::{InferenceError, Result};
 
 /// If the line search fails and the predicted increase is below this, the gradient is only noise.
-const NOISE_FLOOR: f64 = 1e-8;
+pub(super) const NOISE_FLOOR: f64 = 1e-8;
 /// The steps in a row that may leave the value unchanged.
 const MOST_IDLE_STEPS: usize = 12;
 

@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 
+use super::lbfgs::NOISE_FLOOR;
 use super::multistart::{Basin, Peak, PeakSearch, SAME_HEIGHT};
 use super::probe::negligible;
 use super::refinement::{Outcome, ROUND_ITERATIONS, Refinement};
@@ -155,11 +156,16 @@ impl Maximiser {
         let mut terms = self.l1_terms(model, space)?;
         // A small problem converges faster if L-BFGS stops early and restarts in coordinates whitened by the Hessian.
         let is_brief = space.dimension() <= self.curvature_limit || !terms.is_empty();
-        let iterations = if is_brief { self.iterations.min(ROUND_ITERATIONS) } else { self.iterations };
+        let goal = match is_brief {
+            true => {
+                Goal { tolerance: NOISE_FLOOR, iterations: self.iterations.min(ROUND_ITERATIONS), ..Goal::default() }
+            }
+            false => Goal { iterations: self.iterations, ..Goal::default() },
+        };
         let mut ascents = self.starts(seed).run(model, space, &|evaluator, start| {
             let mut target = Target::new(model, evaluator, self.weights, &start);
             let mut ascent = Lbfgs::new(&mut target, start.unconstrained.clone())?;
-            ascent.maximise(&mut target, Goal { iterations, ..Goal::default() });
+            ascent.maximise(&mut target, goal);
             let scales: Vec<f64> = ascent.diagonal.iter().map(|variance| variance.sqrt().clamp(1e-30, 1e30)).collect();
             Ok((ascent.value(), ascent.iterations(), ascent.position, scales, start))
         })?;

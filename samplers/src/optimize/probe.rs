@@ -81,8 +81,14 @@ pub(super) fn reach(rise: &mut dyn FnMut(f64) -> f64, guess: f64, negligible: f6
 pub(super) fn walk(rise: &mut dyn FnMut(f64) -> f64, origin: f64, negligible: f64) -> Probe {
     let mut best = (0.0, 0.0);
     let [down, up] = [-1.0, 1.0].map(|sign: f64| {
-        let (mut distance, mut latest) = (0.0_f64, 0.0);
+        let (mut distance, mut latest, mut may_leap) = (0.0_f64, 0.0, true);
         while distance < LONGEST_WALK {
+            // Far out, long steps cross the stretch where the function stays at its limit.
+            if may_leap && distance > FAR_OUT && sign * origin + distance > FAR_OUT {
+                may_leap = (rise(sign * 1.5 * distance) - latest).abs() <= negligible;
+                distance *= if may_leap { 1.5 } else { 1.0 };
+                continue;
+            }
             let further = distance + (distance / 64.0).max(1.0);
             let change = rise(sign * further);
             if !change.is_finite() {
@@ -109,4 +115,25 @@ pub(super) fn walk(rise: &mut dyn FnMut(f64) -> f64, origin: f64, negligible: f6
         (Profile::Peak, other) | (other, _) => other,
     };
     Probe { profile, reach: 1.0, best }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_crosses_a_plateau_quickly_and_finds_a_peak_beyond_it() {
+        let mut calls = 0;
+        let mut to_a_bound = |distance: f64| {
+            calls += 1;
+            (-10.0_f64).exp() - (distance - 10.0).exp()
+        };
+        assert_eq!(walk(&mut to_a_bound, -10.0, 1e-7).profile, Profile::Open(-1.0));
+        assert!(calls < 40, "{calls}");
+
+        for peak in [30.0, 69.0, 200.0] {
+            let best = walk(&mut |distance: f64| 1.0 - ((distance - peak).exp() - 1.0).powi(2), 0.0, 1e-7).best.0;
+            assert!((best - peak).abs() < 3.0, "{best} for {peak}");
+        }
+    }
 }

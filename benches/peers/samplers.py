@@ -170,7 +170,11 @@ def dimension(posterior: Posterior) -> int:
 def nutpie(posterior: Posterior, seed: int, limit: float, adaptation: str, on_stanli: bool = False) -> Run:
     from nutpie import sample
 
-    model, chains = posterior.for_stanli() if on_stanli else posterior.for_nutpie(), posterior.peer_chains
+    try:
+        model, chains = posterior.for_stanli() if on_stanli else posterior.for_nutpie(), posterior.peer_chains
+    except RuntimeError as refusal:
+        progress(str(refusal))
+        return Run(limit)
     settings = {"draws": DRAWS, "chains": chains, "cores": CORES, "seed": seed, "adaptation": adaptation}
     start = time.perf_counter()
     sampler = sample(model, **settings, progress_bar=False, return_raw_trace=True, blocking=False)

@@ -1,5 +1,6 @@
 //! Declared parameters as the builder's, each flat in the measure that Stan gives its type.
 
+use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 
 use priorwise_samplers::{Reporting, Shape, Stream, Support};
@@ -7,6 +8,7 @@ use priorwise_samplers::{Reporting, Shape, Stream, Support};
 use super::machine::Machine;
 use super::source::{Fault, Outcome, fail};
 use super::syntax::{Constraint, Declaration};
+use super::tape::Tape;
 use super::value::{Element, Value, count};
 use crate::distributions::Domain;
 use crate::error::{Error, Result};
@@ -50,8 +52,15 @@ fn flat_factor(support: Support, order: usize) -> Distribution {
     Distribution::joint(FlatFactor(support, order), [0.0.into()])
 }
 
+/// The lower and the upper bound of some parameters, by their places.
+pub(super) type Bounds = BTreeMap<usize, [Option<Value>; 2]>;
+
 pub(super) struct Parameters<'a> {
     builder: &'a Builder,
+    /// Bounds that replace the declared ones.
+    narrower: Bounds,
+    /// The declared bounds, of those parameters that have no other constraint.
+    declared: Bounds,
     /// Each one so far, for the tape.
     pub given: Vec<Expr>,
     /// Draws have the parameters before all that is recorded. So to keep Stan's order, once a variable is made of
@@ -60,8 +69,39 @@ pub(super) struct Parameters<'a> {
 }
 
 impl<'a> Parameters<'a> {
-    pub fn new(builder: &'a Builder) -> Self {
-        Self { builder, given: Vec::new(), is_hiding: false }
+    pub fn new(builder: &'a Builder, narrower: Bounds) -> Self {
+        Self { builder, narrower, declared: Bounds::new(), given: Vec::new(), is_hiding: false }
+    }
+
+    /// The bounds of the parameters that `~ uniform` confines more closely than their declarations do. The posterior is
+    /// the same within them, and trajectories no longer end at a wall.
+    pub fn narrower_bounds(&self, tape: &Tape) -> Bounds {
+        let mut ranges = tape.uniform_ranges();
+        ranges.sort_by_key(|range| range.0);
+        let narrow = |ranges: &[(usize, usize, [f64; 2])]| {
+            let (place, whole) = (ranges[0].0, self.given[ranges[0].0]);
+            let each = |side: usize, none: f64| {
+                let bound = self.declared.get(&place)?[side].as_ref();
+                (0..whole.len()).map(|at| bound.map_or(Some(none), |it| it.spread(at).datum())).collect::<Option<_>>()
+            };
+            let declared: [Vec<f64>; 2] = [each(0, f64::NEG_INFINITY)?, each(1, f64::INFINITY)?];
+            let [mut lower, mut upper] = declared.clone();
+            for &(_, at, range) in ranges {
+                (lower[at], upper[at]) = (lower[at].max(range[0]), upper[at].min(range[1]));
+            }
+            // Every element needs the same kind of bounds, with room between them.
+            let is_interval =
+                lower.iter().zip(&upper).all(|(lower, upper)| (upper - lower).is_normal() && lower < upper);
+            let bounds = [lower, upper];
+            let value = |ends: Vec<f64>| match ends.iter().all(|&end| end == ends[0]) {
+                true => Value::real(ends[0]),
+                false => {
+                    Value::new(Element::Real, &whole.shape().extents(), ends.into_iter().map(Into::into).collect())
+                }
+            };
+            (is_interval && bounds != declared).then(|| (place, bounds.map(value).map(Some)))
+        };
+        ranges.chunk_by(|a, b| a.0 == b.0).filter_map(narrow).collect()
     }
 
     /// Puts it on the machine's stack.
@@ -105,8 +145,14 @@ impl<'a> Parameters<'a> {
         Ok(self.builder.record(name, value))
     }
 
-    fn bounded(&self, machine: &mut Machine, declaration: &Declaration, extents: &[usize]) -> Outcome<Distribution> {
-        let bounds = machine.bounds_for(declaration, extents)?;
+    fn bounded(
+        &mut self,
+        machine: &mut Machine,
+        declaration: &Declaration,
+        extents: &[usize],
+    ) -> Outcome<Distribution> {
+        let (place, declared) = (self.given.len(), machine.bounds_for(declaration, extents)?);
+        let bounds = self.narrower.get(&place).unwrap_or(self.declared.entry(place).or_insert(declared));
         let lowered = machine.tape.lower(&self.given, bounds.iter().flatten().flat_map(Value::cells).copied())?;
         let [lower, upper] = bounds.each_ref().map(|bound| bound.as_ref().map(|it| lowered.value(it)));
         Ok(upper.into_iter().fold(lower.into_iter().fold(Flat::new(), Distribution::above), Distribution::below))

@@ -7,7 +7,7 @@ use priorwise_samplers::random::streams;
 
 use super::generated::{self, Mistake};
 use super::machine::Machine;
-use super::parameters::Parameters;
+use super::parameters::{Bounds, Parameters};
 use super::random::seed;
 use super::source::{Fault, Outcome, Site, Sources, fail};
 use super::syntax::{Declaration, Statement, Tree};
@@ -19,8 +19,9 @@ use crate::model::{Builder, Expr, Model};
 use crate::table::StanData;
 
 pub(super) fn model(program: &Program, data: &StanData) -> Result<Model> {
-    let (builder, sources) = (Builder::new(), &program.0.sources);
-    let mistake = state(program, data, &builder).map_err(|fault| sources.error(fault))?;
+    let Parsed { sources, tree } = &*program.0;
+    let (builder, trace) = trace(tree, data, Bounds::new()).map_err(|fault| sources.error(fault))?;
+    let mistake = state(program, trace, &builder).map_err(|fault| sources.error(fault))?;
     let model = builder.build()?;
     mistake.iter().try_for_each(|it| it.look_for(&model)).map_err(|fault| sources.error(fault))?;
     Ok(model)
@@ -52,9 +53,10 @@ struct Trace {
     given: Vec<Expr>,
 }
 
-/// Declares the parameters, and leaves the rest on the tape.
-fn trace(tree: &Tree, data: &StanData, builder: &Builder) -> Outcome<Trace> {
-    let (mut machine, mut parameters) = (Machine::new(tree, Vec::new()), Parameters::new(builder));
+/// Declares the parameters, and leaves the rest on the tape. If that shows them to have narrower bounds, it starts again.
+fn trace(tree: &Tree, data: &StanData, narrower: Bounds) -> Outcome<(Builder, Trace)> {
+    let (builder, is_first) = (Builder::new(), narrower.is_empty());
+    let (mut machine, mut parameters) = (Machine::new(tree, Vec::new()), Parameters::new(&builder, narrower));
     tree.data.iter().try_for_each(|it| read(&mut machine, it, data).map_err(|fault| fault.at(it.site)))?;
     machine.tape.rng = streams(0).next();
     machine.block(&tree.transformed_data)?;
@@ -69,7 +71,12 @@ fn trace(tree: &Tree, data: &StanData, builder: &Builder) -> Outcome<Trace> {
     machine.block(&tree.transformed_parameters)?;
     let stack = machine.stack.clone();
     machine.block(&tree.model)?;
-    Ok(Trace { tape: machine.tape, stack, given: parameters.given })
+    let (narrower, given) = (parameters.narrower_bounds(&machine.tape), parameters.given);
+    if is_first && !narrower.is_empty() {
+        drop((machine, stack, builder));
+        return trace(tree, data, narrower);
+    }
+    Ok((builder, Trace { tape: machine.tape, stack, given }))
 }
 
 /// Names each statement by its line and its number within that line.
@@ -82,9 +89,9 @@ fn statement_names(sources: &Sources) -> impl FnMut(Site) -> String {
 }
 
 /// States the whole program. If its generated quantities run at each draw, returns where a mistake in them would show.
-fn state(program: &Program, data: &StanData, builder: &Builder) -> Outcome<Option<Mistake>> {
+fn state(program: &Program, trace: Trace, builder: &Builder) -> Outcome<Option<Mistake>> {
     let Parsed { sources, tree } = &*program.0;
-    let Trace { mut tape, stack, mut given } = trace(tree, data, builder)?;
+    let Trace { mut tape, stack, mut given } = trace;
     let (seed, seed_cell) = (seed(&given), tape.given(given.len(), 1)[0]);
     given.push(seed);
     let traced = generated::traced(program, &stack, &mut tape, seed_cell);

@@ -1,7 +1,7 @@
 //! Default runs on twelve posteriors of posteriordb against its reference answers.
 //!
 //! `PRIORWISE_SEEDS=20` runs seeds 1 to 20, and `PRIORWISE_POSTERIOR=garch` only the names that start so.
-//! Pooled over many seeds, GLMM_Poisson fails because its reference is biased: see the last test.
+//! Over many seeds the sd of a heavy-tailed `a` in irt_2pl may fail: a run that misses the tail understates its MCSE too.
 
 #[expect(dead_code, reason = "the further posteriors have no reference")]
 #[path = "../../examples/posteriordb/models/mod.rs"]
@@ -109,8 +109,7 @@ fn default_runs_converge_and_match_the_references() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// The reference for this posterior had 749 divergences, and misses some of its funnel's neck. With
-/// the effects integrated out there is no funnel, so a plain random walk gives the right answer.
+/// With the effects integrated out there is no funnel, so a plain random walk gives an independent answer.
 #[test]
 #[ignore = "needs PRIORWISE_REFERENCE"]
 fn the_scale_of_the_poisson_mixed_model_matches_that_with_its_effects_integrated_out() {

@@ -2,9 +2,9 @@
 
 use priorwise::diagnostics::mcse_mean;
 use priorwise::distributions::Poisson;
-use priorwise::{Fit, Map, MeanField, Result, Sampling};
+use priorwise::{Fit, LogDensity, Map, MeanField, Result, Sampling, Support};
 
-use crate::model;
+use crate::{model, of_x};
 
 #[track_caller]
 fn assert_mean(fit: &Fit, label: &str, known: f64) {
@@ -142,4 +142,32 @@ fn a_program_has_no_observations_to_score() -> Result<()> {
     assert!(priorwise::estimate::Loo::of(&model, &fit).is_err());
     assert!((priorwise::Map::default().seed(1).fit(&model)?.value("m")? - 1.5).abs() < 1e-6);
     Ok(())
+}
+
+#[test]
+fn a_uniform_statement_bounds_its_parameter() -> Result<()> {
+    let program = "parameters { real<lower=0> a; vector[2] b; matrix[2, 2] m; real<lower=0, upper=a> c; } model {
+        a ~ uniform(-1, 3); b[1] ~ uniform(-100, 0); b[2] ~ uniform(0, 100); b ~ std_normal(); c ~ uniform(0, 10);
+        for (i in 1:2) for (j in 1:2) m[i, j] ~ uniform(2 * i + j, 2 * i + j + 1);
+    }";
+    let model = model(program, "{}")?;
+    assert_eq!(model.space().parameters()[0].support, Support::Interval(0.0, 3.0));
+    let (fit, half) = (Sampling::new(&model).seed(1).run()?, (2.0 / std::f64::consts::PI).sqrt());
+    for (label, known) in [("a", 2.0), ("b[1]", -half), ("b[2]", half), ("m[1,2]", 4.5), ("m[2,1]", 5.5), ("c", 1.0)] {
+        assert_mean(&fit, label, known);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_uniform_density_that_may_not_apply_bounds_nothing() {
+    for statement in [
+        "x[1] ~ uniform(0, 1);",
+        "x ~ uniform(x[1] - 1, 9);",
+        "2 * x ~ uniform(0, 1);",
+        "if (x[1] > 0) target += uniform_lpdf(x | 0, 1);",
+        "target += log_mix(0.5, uniform_lpdf(x | 0, 1), std_normal_lpdf(x));",
+    ] {
+        assert_eq!(of_x(2, "", statement).space().parameters()[0].support, Support::Real, "{statement}");
+    }
 }

@@ -28,9 +28,11 @@ def binary(arguments: argparse.Namespace) -> Path:
 
 
 def bare(program: Path) -> str:
-    """The program up to the end of its parameters. Its density is the Jacobian of their constraints."""
+    """The parameters, with the uniform statements that bound them. Its density is the Jacobian of their constraints."""
     text = re.sub(r"//[^\n]*|/\*.*?\*/", "", program.read_text(errors="replace"), flags=re.DOTALL)
-    return re.split(r"\b(?:transformed\s+parameters|model|generated\s+quantities)\s*\{", text)[0]
+    declarations = re.split(r"\b(?:transformed\s+parameters|model|generated\s+quantities)\s*\{", text)[0]
+    uniform = re.findall(r"\b\w+(?:\[\d+\])?\s*~\s*uniform\([-+.,\d\s]+\);", text)
+    return f"{declarations} model {{ {' '.join(uniform)} }}"
 
 
 def variables(model: Any) -> list[str]:

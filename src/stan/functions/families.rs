@@ -30,6 +30,11 @@ pub(in crate::stan) struct Law {
 }
 
 impl Law {
+    pub fn is_uniform(&self) -> bool {
+        let is_own = |family: &Family| matches!(&family.form, Form::Single(law, _) if std::ptr::eq(law, self));
+        SINGLES.iter().any(|family| family.name == "uniform" && is_own(family))
+    }
+
     /// The parameters are `arguments[1..]`. There is no draw if they are invalid, or if an int would overflow 32 bits.
     pub fn draw(&self, arguments: &[f64], rng: &mut Stream) -> Option<f64> {
         (self.numeric)(Part::Draw, arguments, Some(rng)).ok().filter(|&it| !self.is_discrete || it <= i32::MAX.into())

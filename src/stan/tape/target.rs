@@ -45,6 +45,23 @@ impl Tape {
         )
     }
 
+    /// Each element of a given expression that the target holds uniform between two numbers: the expression's place,
+    /// the element's index, and the two numbers.
+    pub fn uniform_ranges(&self) -> Vec<(usize, usize, [f64; 2])> {
+        let is_uniform = |op: Op| matches!(op, Op::Law(law, Part::Density) if law.0.is_uniform());
+        if !self.groups.iter().any(|group| is_uniform(group.op)) {
+            return Vec::new();
+        }
+        let range = |(node, weight): (usize, Number)| {
+            let (&[value, lower, upper], true) = (self.arguments_of(node), weight.datum()? > 0.0) else { return None };
+            let group = &self.groups[self.group(value.node()?)];
+            let Op::Given(place) = group.op else { return None };
+            Some((place, value.node()? - group.first, [lower.datum()?, upper.datum()?]))
+        };
+        let uniform = self.summands().into_iter().filter(|terms| is_uniform(self.op(terms.0[0])));
+        uniform.flat_map(|(nodes, weights)| nodes.into_iter().zip(weights)).filter_map(range).collect()
+    }
+
     /// A constant that is not simply added changes the posterior, and only Stan knows which ones it drops.
     fn check_constants(&self, summands: &[Terms]) -> Outcome<()> {
         let read = summands.iter().flat_map(|terms| &terms.0).flat_map(|&node| self.arguments_of(node));

@@ -53,7 +53,7 @@ struct Trace {
     given: Vec<Expr>,
 }
 
-/// Declares the parameters, and leaves the rest on the tape. If that shows them to have narrower bounds, it starts again.
+/// Declares the parameters, and leaves the rest on the tape. If that shows narrower bounds, it starts again.
 fn trace(tree: &Tree, data: &StanData, narrower: Bounds) -> Outcome<(Builder, Trace)> {
     let (builder, is_first) = (Builder::new(), narrower.is_empty());
     let (mut machine, mut parameters) = (Machine::new(tree, Vec::new()), Parameters::new(&builder, narrower));

@@ -1,7 +1,7 @@
 //! Default runs on twelve posteriors of posteriordb against its reference answers.
 //!
 //! `PRIORWISE_SEEDS=20` runs seeds 1 to 20, and `PRIORWISE_POSTERIOR=garch` only the names that start so.
-//! Over many seeds the sd of a heavy-tailed `a` in irt_2pl may fail: a run that misses the tail understates its MCSE too.
+//! Over many seeds an sd in irt_2pl may fail: a run that misses a heavy tail understates its MCSE too.
 
 #[expect(dead_code, reason = "the further posteriors have no reference")]
 #[path = "../../examples/posteriordb/models/mod.rs"]

@@ -62,7 +62,7 @@ impl Graph {
         known.get(&id).cloned().unwrap_or_else(each)
     }
 
-    /// A factor or a solve is stopped at `most` nodes as it goes, since zeros can make it far cheaper than its order says.
+    /// A factor or a solve is stopped at `most` nodes as it goes, since zeros can make it cheap at any order.
     fn by_element(&mut self, op: &Op, args: &[Vec<Id>], len: usize, most: usize) -> Result<Vec<Id>, String> {
         let zero = self.number(0.0);
         let mut result = vec![zero; len];

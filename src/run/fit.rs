@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use priorwise_samplers::chain::Tally;
 use priorwise_samplers::target::Counts;
 
-use super::rounding::mass_beyond_rounding;
+use super::rounding::{coarse_grid, mass_beyond_rounding};
 use crate::diagnostics::{Criteria, Problem, Verdict};
 use crate::draws::Draws;
 
@@ -116,6 +116,7 @@ impl Fit {
         }
         let mut verdict = Verdict::of_run(&self.draws, &self.criteria, Some(tally), centred.clone());
         let rounding = stops_at_rounding.then(|| mass_beyond_rounding(&self.draws)).flatten();
+        let rounding = rounding.or_else(|| coarse_grid(&self.draws));
         problems.iter().cloned().chain(rounding.map(Problem::Other)).for_each(|problem| verdict.push(problem));
         if invalid > 0 {
             verdict.add_note(format!(

@@ -1,7 +1,8 @@
 //! Finding posterior mass that `f64` cannot hold.
 //!
 //! A model that is evaluated in natural coordinates never sees a value that has rounded onto its
-//! bound. Draws that crowd against that limit show that real mass lies beyond it.
+//! bound. Draws that crowd against that limit show that real mass lies beyond it. And a value is
+//! computed from its distance to a bound, so a very distant bound leaves it few digits.
 
 use crate::draws::{Draws, Role};
 use crate::text::listing;
@@ -12,8 +13,43 @@ const MOST_SHARE: f64 = 0.0025;
 const TINY: f64 = 1e-290;
 /// Within this relative distance of any other bound, few digits remain.
 const RELATIVE_GAP: f64 = 1e-14;
+/// The spread of the draws must be this many times the spacing of the values that they can take.
+const FEWEST_STEPS: f64 = 10.0;
 
-/// The problem in words, if any parameter has it.
+/// The problem in words, if the transform of any parameter can reach only a coarse grid of values.
+pub(super) fn coarse_grid(draws: &Draws) -> Option<String> {
+    let (first, mut coarse) = (draws.rows().next()?, Vec::new());
+    for variable in draws.layout().variables() {
+        let Role::Parameter { support, .. } = variable.role else { continue };
+        let ((lower, upper), first) = (support.bounds(), &first[variable.columns.clone()]);
+        if support.is_discrete() || !support.is_elementwise() || (lower.is_infinite() && upper.is_infinite()) {
+            continue;
+        }
+        let mut distances = vec![0.0; first.len()];
+        for row in draws.rows() {
+            let each = distances.iter_mut().zip(&row[variable.columns.clone()]).zip(first);
+            each.for_each(|((sum, x), first)| *sum += (x - first).abs());
+        }
+        let is_coarse = |&element: &usize| {
+            // The gap to the nearer bound is about `unit exp(u)`, and `u` has a rounding of its own.
+            let gap = (first[element] - lower).min(upper - first[element]);
+            let unit = if (upper - lower).is_finite() { upper - lower } else { 1.0 };
+            let spacing = f64::EPSILON * gap * (1.0 + (gap / unit).ln().abs());
+            let spread = distances[element] / draws.len() as f64;
+            spread > 0.0 && spread < FEWEST_STEPS * spacing
+        };
+        coarse.extend((0..first.len()).filter(is_coarse).map(|element| variable.label(element)));
+    }
+    (!coarse.is_empty()).then(|| {
+        format!(
+            "Draws of {} are so far from their bounds, for their spread, that rounding puts them on a coarse grid. \
+             Leave the bounds out, or bring them closer.",
+            listing(coarse.iter(), 5)
+        )
+    })
+}
+
+/// The problem in words, if the draws of any parameter crowd against the limit.
 pub(super) fn mass_beyond_rounding(draws: &Draws) -> Option<String> {
     let mut crowded = Vec::new();
     for variable in draws.layout().variables() {

@@ -15,6 +15,9 @@ use crate::error::{Error, Result};
 use crate::model::joint::{Event, Extent, Joint, Rank, Rule};
 use crate::model::{Builder, Dirichlet, Distribution, Expr, Flat, LkjCholesky, Normal};
 
+/// A uniform range wider than this stands for a flat prior. As bounds, its ends would cost the parameter its digits.
+const WIDEST_RANGE: f64 = 1e6;
+
 /// Flat over the elements of a Cholesky factor of this order.
 struct FlatFactor(Support, usize);
 
@@ -91,7 +94,7 @@ impl<'a> Parameters<'a> {
             }
             // Every element needs the same kind of bounds, with room between them.
             let is_interval =
-                lower.iter().zip(&upper).all(|(lower, upper)| (upper - lower).is_normal() && lower < upper);
+                lower.iter().zip(&upper).all(|(lower, upper)| lower < upper && upper - lower <= WIDEST_RANGE);
             let bounds = [lower, upper];
             let value = |ends: Vec<f64>| match ends.iter().all(|&end| end == ends[0]) {
                 true => Value::real(ends[0]),

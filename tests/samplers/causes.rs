@@ -236,3 +236,18 @@ fn an_order_that_would_change_a_prior_must_be_asked_for() {
     let fit = Sampling::new(&build(Distribution::ordered_unnormalised).unwrap()).seed(1).run().unwrap();
     assert_expectation(&fit, "d", |x| x, (2.0 / 3.0 / std::f64::consts::PI).sqrt());
 }
+
+#[test]
+fn bounds_too_distant_to_leave_any_digits_are_named() {
+    let model = |prior: fn() -> Distribution| {
+        Model::build(|m| _ = m.observe("y", Normal::new(m.param("x", prior()), 1.0), [3.0])).unwrap()
+    };
+    for model in [model(|| Uniform::new(-3e15, 3e15)), model(|| Flat::new().above(-1e14))] {
+        for seed in 1..=3 {
+            let fit = Sampling::new(&model).start(vec![3.0]).draws(1000).seed(seed).run().unwrap();
+            assert!(!fit.verdict().is_converged() && fit.to_string().contains("coarse grid"), "{fit}");
+        }
+    }
+    let fit = Sampling::new(&model(|| Uniform::new(-1e12, 1e12))).seed(1).run().unwrap();
+    assert_expectation(&fit, "x", |x| x, 3.0);
+}

@@ -160,11 +160,12 @@ fn a_uniform_statement_bounds_its_parameter() -> Result<()> {
 }
 
 #[test]
-fn a_uniform_density_that_may_not_apply_bounds_nothing() {
+fn other_uniform_densities_bound_nothing() {
     for statement in [
         "x[1] ~ uniform(0, 1);",
         "x ~ uniform(x[1] - 1, 9);",
         "2 * x ~ uniform(0, 1);",
+        "x ~ uniform(-3e15, 3e15);",
         "if (x[1] > 0) target += uniform_lpdf(x | 0, 1);",
         "target += log_mix(0.5, uniform_lpdf(x | 0, 1), std_normal_lpdf(x));",
     ] {

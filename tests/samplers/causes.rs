@@ -240,7 +240,7 @@ fn an_order_that_would_change_a_prior_must_be_asked_for() {
 #[test]
 fn bounds_too_distant_to_leave_any_digits_are_named() {
     let model = |prior: fn() -> Distribution| {
-        Model::build(|m| _ = m.observe("y", Normal::new(m.param("x", prior()), 1.0), [3.0])).unwrap()
+        Model::build(|m| m.observe("y", Normal::new(m.param("x", prior()), 1.0), [3.0])).unwrap()
     };
     for model in [model(|| Uniform::new(-3e15, 3e15)), model(|| Flat::new().above(-1e14))] {
         for seed in 1..=3 {

@@ -18,6 +18,7 @@ use priorwise_samplers::variational::{Fitted, STATISTICS};
 use priorwise_samplers::{LogDensity, Space};
 pub use summary::{ApproximateRow, ApproximateSummary};
 
+use crate::diagnostics::coarse_grid;
 use crate::draws::{Draws, Layout, Metadata};
 use crate::error::{Error, Result};
 
@@ -59,8 +60,8 @@ pub struct Approximation {
     fitted: Fitted,
     /// What was made of the model's Gaussian structure.
     structure: Option<String>,
-    /// False if only rounding is left of the log density at the first draw.
-    has_digits: bool,
+    /// How rounding spoils the log density or the draws, if it does.
+    rounding: Option<&'static str>,
 }
 
 impl Approximation {
@@ -80,7 +81,11 @@ impl Approximation {
             evaluator.unconstrain(draw, &mut position);
             evaluator.has_digits(&position)
         });
-        Ok(Self { method, seed, draws, fitted, structure, has_digits })
+        let rounding = match has_digits {
+            true => coarse_grid(&draws).map(|_| "its bounds are so distant that rounding puts it on a coarse grid"),
+            false => Some("it lies where huge terms of the log density cancel, and only their rounding is left"),
+        };
+        Ok(Self { method, seed, draws, fitted, structure, rounding })
     }
 
     /// The draws, as one chain. `lp__` is the model's log density and `lp_approx__` the
@@ -138,9 +143,7 @@ impl Approximation {
     /// The reason why importance resampling cannot correct this approximation, if there is one.
     pub fn doubt(&self) -> Option<String> {
         match (&self.fitted.missed, self.pareto_k()) {
-            _ if !self.has_digits => {
-                Some("it lies where huge terms of the log density cancel, and only their rounding is left".into())
-            }
+            _ if let Some(rounding) = self.rounding => Some(rounding.into()),
             (Some(missed), _) => Some(missed.to_string()),
             (_, f64::INFINITY) => Some("too few draws have any importance weight".into()),
             (_, k) if !self.fitted.has_usable_weights() => {

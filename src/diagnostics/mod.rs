@@ -28,6 +28,7 @@ mod gelman;
 mod judge;
 mod mixing;
 mod order;
+mod rounding;
 mod run_length;
 mod series;
 mod spectrum;
@@ -44,6 +45,7 @@ pub use mixing::{
     autocorrelation, autocorrelation_time, ebfmi, ess_bulk, ess_mean, ess_quantile, ess_sd, ess_tail, ess_unsplit,
     rhat, rhat_classic, rhat_nested, rhat_split,
 };
+pub(crate) use rounding::{coarse_grid, mass_beyond_rounding};
 pub use run_length::{RunLength, raftery_lewis};
 pub use spectrum::{ess_spectral, spectral_density_at_zero};
 pub use stationarity::{HeidelbergerWelch, StationaryPart, geweke, geweke_between, heidelberger_welch};

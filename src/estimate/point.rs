@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nalgebra::DMatrix;
 use priorwise_samplers::error::check_fits;
-use priorwise_samplers::optimize::{Maximiser, Maximum, OptimumStatus};
+use priorwise_samplers::optimize::{Maximiser, Maximum, OptimumStatus, central_step};
 use priorwise_samplers::standard::evaluator_of;
 use priorwise_samplers::{Evaluator, InferenceError, LogDensity, Point, Space, Support, Weights};
 
@@ -13,9 +13,6 @@ use super::prediction::{Score, matched_plug_in};
 use crate::draws::{Draws, Layout};
 use crate::error::Result;
 use crate::text::{TextTable, significant};
-
-/// The step of the delta method's differences, in standard errors.
-const STEP: f64 = 1e-3;
 
 /// The result of [`Mle`](super::Mle) or [`Map`](super::Map). It borrows the model, for profiles.
 #[derive(Clone)]
@@ -47,7 +44,7 @@ impl<'a> Estimate<'a> {
         let evaluator = &mut *evaluator_of(model, &space);
         let values = values_at(&space, evaluator, &mut mode.point.clone());
         let root =
-            mode.covariance_root.as_ref().map(|root| delta_method(&space, evaluator, &mode.point, root)).transpose()?;
+            mode.covariance_root.as_ref().map(|root| delta_method(&space, evaluator, &mode, root)).transpose()?;
         let log_likelihood = evaluator.log_density(&mode.point.unconstrained, Weights::LIKELIHOOD);
         let free_parameters = space.dimension() - mode.kinks;
         let layout = Layout::of_all(&space);
@@ -197,20 +194,20 @@ fn values_at(space: &Space, evaluator: &mut dyn Evaluator, point: &mut Point) ->
 fn delta_method(
     space: &Space,
     evaluator: &mut dyn Evaluator,
-    centre: &Point,
+    mode: &Maximum,
     root: &DMatrix<f64>,
 ) -> Result<DMatrix<f64>> {
-    let len = space.len() + space.recorded_len();
+    let (len, centre, step) = (space.len() + space.recorded_len(), &mode.point, central_step(mode.grain));
     check_fits(len as f64 * root.ncols() as f64, || "the standard errors".into())?;
     let mut carried = DMatrix::zeros(len, root.ncols());
     for (direction, mut column) in root.column_iter().zip(carried.column_iter_mut()) {
-        let [ahead, behind] = [STEP, -STEP].map(|step| {
+        let [ahead, behind] = [step, -step].map(|step| {
             let mut point = centre.clone();
             point.unconstrained.iter_mut().zip(direction).for_each(|(position, offset)| *position += step * offset);
             values_at(space, evaluator, &mut point)
         });
         for (slope, (ahead, behind)) in column.iter_mut().zip(ahead.iter().zip(behind)) {
-            *slope = (ahead - behind) / (2.0 * STEP);
+            *slope = (ahead - behind) / (2.0 * step);
         }
     }
     // Differences would lose the error of a large, well determined value in its rounding.

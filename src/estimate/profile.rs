@@ -79,7 +79,8 @@ impl Estimate<'_> {
         if !(level > 0.0 && level < 1.0) {
             return Err(Error::invalid(format!("the level is {level}, but must be between 0 and 1")));
         }
-        if matches!(self.status(), OptimumStatus::IterationLimit | OptimumStatus::Stalled) {
+        if matches!(self.status(), OptimumStatus::TooNarrow(_) | OptimumStatus::IterationLimit | OptimumStatus::Stalled)
+        {
             return Err(Error::invalid(format!("a profile interval needs the maximum ({})", self.status())));
         }
         let critical = -Normal::new(0.0, 1.0)?.quantile(0.5 * (1.0 - level));

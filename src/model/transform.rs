@@ -95,8 +95,14 @@ fn bounded(u: Expr, interval: Interval) -> (Expr, Expr) {
         (None, Some(upper)) => (upper - u.exp(), u.sum()),
         (Some(lower), Some(upper)) => {
             let width = if number(lower) == Some(0.0) { upper } else { upper - lower };
-            let part = if number(width) == Some(1.0) { u.logistic() } else { width * u.logistic() };
-            (shifted(lower, part), (width.ln() + u - 2.0 * u.softplus()).sum())
+            let part = |u: Expr| if number(width) == Some(1.0) { u.logistic() } else { width * u.logistic() };
+            // Measured from the bound that is nearer to 0, the value loses the fewest digits.
+            let size = |end: Expr| end.values().map(|values| values.iter().fold(0.0, |most, x| x.abs().max(most)));
+            let value = match (size(lower), size(upper)) {
+                (Some(below), Some(above)) if above < below => upper - part(-u),
+                _ => shifted(lower, part(u)),
+            };
+            (value, (width.ln() + u - 2.0 * u.softplus()).sum())
         }
     }
 }

@@ -7,8 +7,7 @@ use std::sync::OnceLock;
 use priorwise_samplers::chain::Tally;
 use priorwise_samplers::target::Counts;
 
-use super::rounding::{coarse_grid, mass_beyond_rounding};
-use crate::diagnostics::{Criteria, Problem, Verdict};
+use crate::diagnostics::{Criteria, Problem, Verdict, coarse_grid, mass_beyond_rounding};
 use crate::draws::Draws;
 
 /// Why a run ended.

@@ -16,7 +16,6 @@ pub mod mpi;
 mod pace;
 mod pages;
 mod progress;
-mod rounding;
 mod sampling;
 mod settings;
 mod sink;

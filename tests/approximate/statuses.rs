@@ -1,5 +1,5 @@
 use priorwise::estimate::OptimumStatus::{self, AtInfinity, Converged, FlatRidge, IterationLimit, OnBound};
-use priorwise::model::{Flat, Model, Normal};
+use priorwise::model::{Flat, Model, Normal, Uniform};
 use priorwise::rand::RngExt;
 use priorwise::{Closures, Estimate, LogDensity, Map, Mle, Space, Support};
 
@@ -197,4 +197,39 @@ fn a_ridge_is_named_where_the_curvature_is_not_measured() {
     let status = Mle::default().seed(1).fit(&model).unwrap().status().clone();
     assert!(matches!(&status, FlatRidge(names) if names[0] == "intercept"), "{status}");
     assert!(Map::default().seed(1).fit(&model).unwrap().is_converged());
+}
+
+#[test]
+fn rounding_never_passes_off_a_wrong_estimate_or_standard_error() {
+    for size in (32..68).map(|quarters| 10_f64.powf(f64::from(quarters) / 4.0)) {
+        let built = |prior, y: f64| Model::build(|m| m.observe("y", Normal::new(m.param("x", prior), 1.0), [y]));
+        let cases: [(&dyn LogDensity, f64); 4] = [
+            (&scalar(Support::Interval(-size, size), |x| -0.5 * (x - 3.1).powi(2)), 3.1),
+            (&built(Uniform::new(-size, size), 3.1).unwrap(), 3.1),
+            (&built(Flat::new().above(-size), 3.1).unwrap(), 3.1),
+            (&built(Flat::new(), size).unwrap(), size),
+        ];
+        for (model, peak) in cases {
+            match Map::default().seed(1).fit(model) {
+                Ok(estimate) if estimate.is_converged() => {
+                    assert_near(estimate.point()[0], peak, 0.05);
+                    estimate.standard_error("x").into_iter().for_each(|error| assert_near(error, 1.0, 0.05));
+                }
+                refused => assert!(size > 1e9, "{size:e}: {refused:?}"),
+            }
+        }
+    }
+    let narrow = Model::build(|m| m.observe("y", Normal::new(m.param("x", Flat::new()), 1.0), [1e14])).unwrap();
+    check(&narrow, |status| *status == OptimumStatus::TooNarrow(names(&["x"])));
+}
+
+#[test]
+fn one_distant_bound_costs_no_digits() {
+    for (lower, upper) in [(-1e17, 10.0), (-10.0, 1e17)] {
+        let model = Model::build(|m| m.observe("y", Normal::new(m.param("x", Uniform::new(lower, upper)), 1.0), [3.1]));
+        let model = model.unwrap();
+        let estimate = check(&model, |status| *status == Converged);
+        assert_near(estimate.point()[0], 3.1, 1e-5);
+        assert_near(estimate.standard_error("x").unwrap(), 1.0, 1e-4);
+    }
 }

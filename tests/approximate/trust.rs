@@ -1,6 +1,6 @@
 //! An approximation is trusted, and resampled, only where that gives the posterior.
 
-use priorwise::model::{Categorical, Flat, Model, Normal};
+use priorwise::model::{Categorical, Flat, Model, Normal, Uniform};
 use priorwise::{Approximation, FullRank, LaplaceMethod, LogDensity, MeanField, Pathfinder, Result};
 
 use crate::targets::{Chain, Regression, Response, assert_relative, flat, gamma, normal, reals, rng, two_modes};
@@ -135,4 +135,15 @@ fn an_improper_ridge_across_the_axes_is_an_error() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn draws_on_a_coarse_grid_are_not_trusted() {
+    let model = Model::build(|m| m.observe("y", Normal::new(m.param("x", Uniform::new(-1e15, 1e15)), 1.0), [3.1]));
+    let model = model.unwrap();
+    let fits = Vec::from_iter(METHODS.iter().flat_map(|method| (1..=5).flat_map(|seed| method(&model, seed))));
+    assert!(!fits.is_empty());
+    for fit in fits {
+        assert!(fit.doubt().is_some_and(|doubt| doubt.contains("rounding")), "{fit}");
+    }
 }

@@ -22,6 +22,8 @@ pub(super) struct Frame {
     /// Each moving coordinate, and its scale.
     pub axes: Vec<(usize, f64)>,
     pub rotation: Option<DMatrix<f64>>,
+    /// See [`Maximum::grain`](super::Maximum::grain).
+    pub grain: f64,
 }
 
 /// What the curvature at a frame's centre turned out to be.
@@ -127,6 +129,11 @@ impl Frame {
     }
 }
 
+/// The step of a central difference, in sds. Its rounding error goes as `grain / step`, and its bias as `step^2`.
+pub fn central_step(grain: f64) -> f64 {
+    grain.cbrt().clamp(1e-3, 0.25)
+}
+
 /// `R` with `R R' = precision^-1`, if `precision` is positive definite.
 pub(crate) fn inverse_root(precision: DMatrix<f64>) -> Option<DMatrix<f64>> {
     let identity = DMatrix::identity(precision.nrows(), precision.nrows());
@@ -151,10 +158,10 @@ impl Framed<'_> {
         let mut curvature = DMatrix::zeros(size, size);
         let mut local = vec![0.0; size];
         if self.objective.has_exact_gradient() {
-            const STEP: f64 = 1e-3;
+            let step = central_step(self.frame.grain);
             let mut gradient = DVector::zeros(size);
             for (index, mut column) in curvature.column_iter_mut().enumerate() {
-                for step in [STEP, -STEP] {
+                for step in [step, -step] {
                     local[index] = step;
                     let is_finite = self.gradient(&local, gradient.as_mut_slice()).is_finite();
                     column.axpy(if is_finite { -0.5 / step } else { f64::NAN }, &gradient, 1.0);
@@ -163,7 +170,7 @@ impl Framed<'_> {
             }
             return curvature.symmetric_part();
         }
-        let step = (10.0 * rounding(value)).powf(0.25).max(5e-3);
+        let step = (10.0 * rounding(value)).powf(0.25).max(5e-3).max(central_step(self.frame.grain));
         let mut bend = |row: usize, column: usize| {
             let falls = [step, -step].map(|step| {
                 (local[row], local[column]) = (step, step);
@@ -187,7 +194,7 @@ impl Framed<'_> {
         if !value.is_finite() {
             return value;
         }
-        let step = (10.0 * rounding(value)).cbrt().max(3e-4);
+        let step = (10.0 * rounding(value)).cbrt().max(3e-4).max(self.frame.grain.sqrt());
         let mut moved = std::mem::take(&mut self.moved);
         moved.copy_from_slice(local);
         for (index, slope) in gradient.iter_mut().enumerate() {

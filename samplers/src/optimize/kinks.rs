@@ -67,7 +67,7 @@ pub(super) fn settle(refinement: &mut Refinement, objective: &mut dyn Objective,
     for _ in 0..MOST_ROUNDS {
         let mut next = Refinement { free: free.clone(), ..refinement.clone() };
         next.survey(objective);
-        let mut frame = Frame { centre: next.position.clone(), axes: Vec::new(), rotation: None };
+        let mut frame = Frame { centre: next.position.clone(), axes: Vec::new(), rotation: None, grain: 0.0 };
         let (mut start, mut rates) = (Vec::new(), Vec::new());
         for &index in &free {
             let (centre, rate) = term_of[index].map_or((next.position[index], 0.0), |term| (term.centre, term.rate));

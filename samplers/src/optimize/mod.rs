@@ -13,6 +13,8 @@ mod ridge;
 mod starts;
 mod status;
 
+#[doc(hidden)]
+pub use frame::central_step;
 pub(crate) use frame::inverse_root;
 pub use lbfgs::{Goal, Lbfgs, Stop};
 pub use mode::{Maximiser, Maximum};

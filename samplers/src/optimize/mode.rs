@@ -62,6 +62,8 @@ pub struct Maximum {
     pub covariance_root: Option<DMatrix<f64>>,
     /// About the sd of each unconstrained coordinate when the others are fixed.
     pub scales: Vec<f64>,
+    /// The spacing of the values that the coarsest coordinate can give, in its conditional sds.
+    pub grain: f64,
     /// The value that each ascent reached before the best was refined, best first.
     pub restart_values: Vec<f64>,
     /// Where the other ascents ended, in unconstrained coordinates.
@@ -74,7 +76,7 @@ impl Maximum {
         match self.status {
             OptimumStatus::Converged | OptimumStatus::OnBound(_) | OptimumStatus::FlatRidge(_) => true,
             OptimumStatus::AtInfinity(_) => self.gradient_norm < LEVELS_OFF,
-            OptimumStatus::IterationLimit | OptimumStatus::Stalled => false,
+            OptimumStatus::TooNarrow(_) | OptimumStatus::IterationLimit | OptimumStatus::Stalled => false,
         }
     }
 }
@@ -208,6 +210,7 @@ impl Maximiser {
             gradient_norm: dot(&gradient, &gradient).sqrt(),
             kinks: terms.len(),
             iterations: self.iterations - refinement.iterations_left,
+            grain: refinement.grain(),
             covariance_root: refinement.root.filter(|_| has_curvature),
             scales: refinement.scales,
             restart_values,

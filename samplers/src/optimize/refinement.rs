@@ -17,6 +17,8 @@ const MOST_IDLE_ROUNDS: usize = 3;
 pub(super) const ROUND_ITERATIONS: usize = 500;
 /// Looking along every axis takes quadratic time, so past this many it is done only near bounds.
 const MOST_PROBED: usize = 5000;
+/// On a coarser grid of values, in sds, the curvature cannot be measured.
+const COARSEST_GRAIN: f64 = 0.01;
 
 /// The kind of point reached. Lists hold unconstrained coordinates.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +27,7 @@ pub(super) enum Outcome {
     Peak,
     AtInfinity(Vec<usize>),
     Flat(Vec<usize>),
+    TooNarrow(Vec<usize>),
     IterationLimit,
     Stalled,
 }
@@ -60,8 +63,8 @@ impl Refinement<'_> {
             }
             let before = self.value;
             let mut frame = self.survey(objective);
-            if let Some(runaways) = self.runaways(objective) {
-                return Outcome::AtInfinity(runaways);
+            if let Some(outcome) = self.runaway(objective) {
+                return outcome;
             }
             let is_measured = (1..=self.curvature_limit).contains(&frame.axes.len());
             let curvature = if is_measured { frame.whiten(objective, self.value) } else { Curvature::Unknown };
@@ -169,22 +172,36 @@ impl Refinement<'_> {
                 profile => self.edges.push((index, profile)),
             }
         }
-        Frame { centre: self.position.clone(), axes, rotation: None }
+        let grain = largest(axes.iter().map(|axis| self.grain_of(axis.0)));
+        Frame { centre: self.position.clone(), axes, rotation: None, grain }
     }
 
-    /// The coordinates to blame if the function has no finite maximum.
-    fn runaways(&self, objective: &mut dyn Objective) -> Option<Vec<usize>> {
+    /// The spacing of the values that a coordinate can give, over its scale. A transform has a rounding of its own.
+    fn grain_of(&self, index: usize) -> f64 {
+        f64::EPSILON * (self.position[index].abs() + f64::from(self.is_transformed[index])) / self.scales[index]
+    }
+
+    /// See [`Maximum::grain`](super::Maximum::grain).
+    pub fn grain(&self) -> f64 {
+        largest(self.chosen(|_| true).into_iter().map(|index| self.grain_of(index)))
+    }
+
+    /// The outcome, if the function has no maximum that can be reached.
+    fn runaway(&self, objective: &mut dyn Objective) -> Option<Outcome> {
         let unbounded: Vec<usize> =
             self.edges.iter().filter(|edge| edge.1 == Profile::Unbounded).map(|edge| edge.0).collect();
         if !unbounded.is_empty() {
-            return Some(unbounded);
+            return Some(Outcome::AtInfinity(unbounded));
         }
-        // A peak as narrow as the spacing of the numbers is a spike of unbounded height.
-        let is_spike = |index: usize| self.scales[index] < 100.0 * f64::EPSILON * self.position[index].abs();
-        let spikes = self.chosen(is_spike);
+        // Where a scale has collapsed, a peak this narrow is a spike of unbounded height.
+        let spikes = self.chosen(|index| self.grain_of(index) > COARSEST_GRAIN);
         if !spikes.is_empty() {
             let collapsed = self.collapsed();
-            return Some(if collapsed.is_empty() { spikes } else { collapsed });
+            return Some(if collapsed.is_empty() {
+                Outcome::TooNarrow(spikes)
+            } else {
+                Outcome::AtInfinity(collapsed)
+            });
         }
         // Separated data: scaling all the coefficients up never hurts, and scaling them down does.
         let plain: Vec<usize> = self.free.iter().copied().filter(|&index| !self.is_transformed[index]).collect();
@@ -194,7 +211,8 @@ impl Refinement<'_> {
             objective.value(&position) - self.value
         };
         let floor = -negligible(self.value);
-        (rise_at(2.0) >= floor && rise_at(16.0) >= floor && rise_at(1e-3) < 1e4 * floor).then_some(plain)
+        (rise_at(2.0) >= floor && rise_at(16.0) >= floor && rise_at(1e-3) < 1e4 * floor)
+            .then_some(Outcome::AtInfinity(plain))
     }
 
     /// One run of L-BFGS in `frame`. Returns why it stopped, and how far it went there.

@@ -20,6 +20,8 @@ pub enum OptimumStatus {
     AtInfinity(Vec<String>),
     /// The maximum is a ridge, along which these parameters are not identified.
     FlatRidge(Vec<String>),
+    /// The peak is hardly wider than the spacing of the values that these parameters can take.
+    TooNarrow(Vec<String>),
     /// The iterations ran out.
     IterationLimit,
     /// No step rises although the gradient is not zero.
@@ -40,6 +42,12 @@ impl fmt::Display for OptimumStatus {
                 write!(f, "the maximum is at infinity: the density keeps rising along {}", list(names))
             }
             Self::FlatRidge(names) => write!(f, "the maximum is a flat ridge, which leaves {} open", list(names)),
+            Self::TooNarrow(names) => write!(
+                f,
+                "not converged: rounding hides the peak of {}; centre the data, bring distant bounds closer, or look \
+                 for an infinite density",
+                list(names)
+            ),
             Self::IterationLimit => write!(f, "not converged: the iterations ran out"),
             Self::Stalled => write!(f, "not converged: no step rises; look for a kink, a jump or a wrong gradient"),
         }
@@ -65,6 +73,7 @@ pub(super) fn status(
         Outcome::IterationLimit => return OptimumStatus::IterationLimit,
         Outcome::Stalled => return OptimumStatus::Stalled,
         Outcome::AtInfinity(coordinates) => return OptimumStatus::AtInfinity(names(coordinates)),
+        Outcome::TooNarrow(coordinates) => return OptimumStatus::TooNarrow(names(coordinates)),
         Outcome::Flat(coordinates) => flat = coordinates,
         Outcome::Peak => {}
     }

@@ -48,7 +48,8 @@ pub struct Fit {
     #[arg(long = "effect", value_name = "COLUMN")]
     effects: Vec<String>,
     /// Print the average change in the outcome between two values of a column
-    #[arg(long, num_args = 3, value_names = ["COLUMN", "FROM", "TO"], allow_negative_numbers = true, action = clap::ArgAction::Set)]
+    #[arg(long, num_args = 3, value_names = ["COLUMN", "FROM", "TO"])]
+    #[arg(allow_negative_numbers = true, action = clap::ArgAction::Set)]
     contrast: Vec<String>,
     /// Print the leave-one-out score
     #[arg(long)]

@@ -8,6 +8,7 @@ use priorwise_samplers::smc::{Scheme, Tempering};
 use priorwise_samplers::{Gibbs, LogDensity, Reporting};
 
 use super::{Evidence, RETAINED, plan_moves};
+use crate::diagnostics::coarse_grid;
 use crate::draws::{Draws, LOG_DENSITY, Layout, Metadata};
 use crate::error::Result;
 
@@ -104,6 +105,7 @@ impl<'a> Smc<'a> {
         })?;
         let metadata = Metadata { seed: Some(seed), sampler: Some("SMC".into()), ..Metadata::default() };
         let draws = Draws::new(Layout::of(space, &[LOG_DENSITY]), chains)?.with_metadata(metadata);
+        evidence.doubts.extend(coarse_grid(&draws));
         Ok(SmcFit { draws, evidence, temperatures: population.temperatures().into() })
     }
 }

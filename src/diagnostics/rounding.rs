@@ -17,7 +17,7 @@ const RELATIVE_GAP: f64 = 1e-14;
 const FEWEST_STEPS: f64 = 10.0;
 
 /// The problem in words, if the transform of any parameter can reach only a coarse grid of values.
-pub(super) fn coarse_grid(draws: &Draws) -> Option<String> {
+pub(crate) fn coarse_grid(draws: &Draws) -> Option<String> {
     let (first, mut coarse) = (draws.rows().next()?, Vec::new());
     for variable in draws.layout().variables() {
         let Role::Parameter { support, .. } = variable.role else { continue };
@@ -50,7 +50,7 @@ pub(super) fn coarse_grid(draws: &Draws) -> Option<String> {
 }
 
 /// The problem in words, if the draws of any parameter crowd against the limit.
-pub(super) fn mass_beyond_rounding(draws: &Draws) -> Option<String> {
+pub(crate) fn mass_beyond_rounding(draws: &Draws) -> Option<String> {
     let mut crowded = Vec::new();
     for variable in draws.layout().variables() {
         let Role::Parameter { support, .. } = variable.role else { continue };

@@ -210,7 +210,7 @@ impl Maximiser {
             gradient_norm: dot(&gradient, &gradient).sqrt(),
             kinks: terms.len(),
             iterations: self.iterations - refinement.iterations_left,
-            grain: refinement.grain(),
+            grain: refinement.grain,
             covariance_root: refinement.root.filter(|_| has_curvature),
             scales: refinement.scales,
             restart_values,
@@ -224,7 +224,7 @@ impl Maximiser {
         Ok(maximum)
     }
 
-    /// [`Evaluator::has_digits`] tests the posterior, so it says nothing of the likelihood where the prior is huge.
+    /// `Evaluator::has_digits` tests the posterior, so it says nothing of the likelihood where the prior is huge.
     fn has_digits(&self, model: &dyn LogDensity, space: &Space, position: &[f64]) -> bool {
         let mut evaluator = evaluator_of(model, space);
         if evaluator.has_digits(position) {
@@ -267,6 +267,7 @@ impl Maximiser {
             value: f64::NAN,
             is_transformed,
             scales,
+            grain: 0.0,
             iterations_left: self.iterations,
             curvature_limit: self.curvature_limit,
             edges: Vec::new(),

@@ -43,6 +43,8 @@ pub(super) struct Refinement<'a> {
     pub is_transformed: &'a [bool],
     /// About the conditional sd of each coordinate.
     pub scales: Vec<f64>,
+    /// The [`Maximum::grain`](super::Maximum::grain) at the last survey.
+    pub grain: f64,
     pub iterations_left: usize,
     pub curvature_limit: usize,
     /// The coordinates along which there is no peak.
@@ -172,18 +174,13 @@ impl Refinement<'_> {
                 profile => self.edges.push((index, profile)),
             }
         }
-        let grain = largest(axes.iter().map(|axis| self.grain_of(axis.0)));
-        Frame { centre: self.position.clone(), axes, rotation: None, grain }
+        self.grain = largest(axes.iter().map(|axis| self.grain_of(axis.0)));
+        Frame { centre: self.position.clone(), axes, rotation: None, grain: self.grain }
     }
 
     /// The spacing of the values that a coordinate can give, over its scale. A transform has a rounding of its own.
     fn grain_of(&self, index: usize) -> f64 {
         f64::EPSILON * (self.position[index].abs() + f64::from(self.is_transformed[index])) / self.scales[index]
-    }
-
-    /// See [`Maximum::grain`](super::Maximum::grain).
-    pub fn grain(&self) -> f64 {
-        largest(self.chosen(|_| true).into_iter().map(|index| self.grain_of(index)))
     }
 
     /// The outcome, if the function has no maximum that can be reached.

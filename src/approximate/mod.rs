@@ -11,7 +11,7 @@ use std::path::Path;
 pub use methods::{FullRank, LaplaceMethod, MeanField, Pathfinder};
 use priorwise_samplers::error::check_available;
 use priorwise_samplers::psis::Psis;
-use priorwise_samplers::random::streams;
+use priorwise_samplers::random::first_stream;
 use priorwise_samplers::standard::evaluator_of;
 pub use priorwise_samplers::variational::{ApproximationStatus, Gaussian};
 use priorwise_samplers::variational::{Fitted, STATISTICS};
@@ -175,7 +175,7 @@ impl Approximation {
         }
         let layout = self.draws.layout();
         check_available(count as f64 * (layout.width() + 1) as f64, || format!("{count} resampled draws"))?;
-        let mut rng = streams(!self.seed).next().expect("the streams never end");
+        let mut rng = first_stream(!self.seed);
         let chosen = match self.method {
             Method::Pathfinder => (0..self.draws.len()).cycle().take(count).collect(),
             _ => self.psis().resample(count, &mut rng),

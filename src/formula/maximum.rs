@@ -2,7 +2,7 @@
 
 use nalgebra::DVector;
 use priorwise_samplers::error::check_available;
-use priorwise_samplers::random::{fill_normal, streams};
+use priorwise_samplers::random::{fill_normal, first_stream};
 use priorwise_samplers::{LogDensity, Support};
 
 use super::fit::{Coefficient, Conclusion, Source};
@@ -60,7 +60,7 @@ fn simulate(
         .and_then(|all| all.select_rows(&varied).select_columns(&varied).cholesky())
         .map(|it| it.unpack());
     let (mut rows, mut noise) = (vec![0.0; count * layout.width()], DVector::zeros(places.len()));
-    let mut rng = streams(!estimate.seed()).next().expect("the streams never end");
+    let mut rng = first_stream(!estimate.seed());
     for (draw, row) in rows.chunks_mut(layout.width()).enumerate() {
         let (x, recorded) = row.split_at_mut(point.len());
         x.copy_from_slice(point);

@@ -1,7 +1,7 @@
 //! Draws from a built model's prior, and of the data that it predicts.
 
 use priorwise_samplers::error::{catch_panic, check_available};
-use priorwise_samplers::random::{seed_or_fresh, streams};
+use priorwise_samplers::random::{first_stream, seed_or_fresh};
 use priorwise_samplers::{Dimensions, InferenceError, Labels, LogDensity, Stream};
 
 use super::Model;
@@ -63,14 +63,13 @@ impl<'a> Simulation<'a> {
         let layout = Layout::of_all(&model.space);
         check_available(draws as f64 * layout.width() as f64, || format!("{draws} draws from the prior"))?;
         let (seed, mut rows) = (seed_or_fresh(self.seed), vec![0.0; draws * layout.width()]);
+        // Predictions from these draws take the seed's ordinary streams.
+        let mut rng = first_stream(seed);
+        rng.long_jump();
         catch_panic(|| {
-            streams(seed).take(1).try_for_each(|mut rng| {
-                // Predictions from these draws take the seed's ordinary streams.
-                rng.long_jump();
-                rows.chunks_mut(layout.width()).try_for_each(|row| {
-                    let (x, recorded) = row.split_at_mut(model.space.len());
-                    prior.draw(&mut rng, x).map(|()| model.record(x, recorded))
-                })
+            rows.chunks_mut(layout.width()).try_for_each(|row| {
+                let (x, recorded) = row.split_at_mut(model.space.len());
+                prior.draw(&mut rng, x).map(|()| model.record(x, recorded))
             })
         })?;
         Ok(Draws::new(layout, vec![rows])?.with_metadata(Metadata { seed: Some(seed), ..Metadata::default() }))

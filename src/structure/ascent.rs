@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use priorwise_samplers::error::{Result, check_fits};
 use priorwise_samplers::hooks::CoordinateAscent;
-use priorwise_samplers::random::{fill_normal, streams};
+use priorwise_samplers::random::{fill_normal, first_stream};
 use priorwise_samplers::space::Parameter;
 use priorwise_samplers::{Block, InferenceError, Stream, Support};
 use rand::RngExt;
@@ -149,7 +149,7 @@ impl Ascent {
 
     /// Whether the updates run at all. They do not where a factor is improper or a block singular.
     pub fn survives_trial(&mut self) -> bool {
-        streams(0).take(1).all(|mut rng| self.restart(&mut rng).and_then(|()| self.sweep()).is_ok_and(f64::is_finite))
+        self.restart(&mut first_stream(0)).and_then(|()| self.sweep()).is_ok_and(f64::is_finite)
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use priorwise_samplers::error::Result;
 use priorwise_samplers::kernel::Update;
 use priorwise_samplers::metropolis::accepts;
-use priorwise_samplers::random::streams;
+use priorwise_samplers::random::first_stream;
 use priorwise_samplers::space::Parameter;
 use priorwise_samplers::{Block, InferenceError, Nuts, Shape, Stream};
 
@@ -113,8 +113,7 @@ impl Jump {
 
     /// Whether the first element's components differ greatly in their interquartile ranges, at the origin.
     fn has_spike(&self, model: &Model) -> bool {
-        let (mut arguments, mut rng) =
-            (vec![0.0; self.arguments.len()], streams(0).next().unwrap_or_else(|| unreachable!()));
+        let (mut arguments, mut rng) = (vec![0.0; self.arguments.len()], first_stream(0));
         self.arguments.evaluate(&mut Memory::default(), &vec![0.0; model.space.dimension()], 1.0, &mut arguments);
         let mixture = if let Kind::Truncated = self.proposal.kind { &self.proposal.parts[0] } else { &self.proposal };
         let width = |component: &Law<Slot>| {
@@ -191,7 +190,7 @@ mod tests {
         let (mut kernel, mut x, mut arguments, mut moves) =
             (jump.start().unwrap(), [0.0; 2], vec![0.0; jump.arguments.len()], 0);
         jump.arguments.evaluate(&mut Memory::default(), &x, 1.0, &mut arguments);
-        for mut rng in streams(1).take(300) {
+        for mut rng in priorwise_samplers::random::streams(1).take(300) {
             let (mut expected, mut drawn) = (x.map(f64::exp), [0.0; 2]);
             kernel.apply(&mut x, 1.0, &mut rng.clone()).unwrap();
             jump.proposal.draw(&arguments, 2.into(), &mut rng, &mut drawn).unwrap();

@@ -13,7 +13,7 @@ use crate::density::LogDensity;
 use crate::density::hooks::L1Term;
 use crate::error::{InferenceError, Result, check_fits};
 use crate::evaluator::{Point, Weights};
-use crate::random::{search_stream, shared_stream};
+use crate::random::{first_stream, search_stream};
 use crate::space::{Space, Support};
 use crate::standard::evaluator_of;
 
@@ -191,7 +191,7 @@ impl Maximiser {
             verdict = kinks::settle(&mut refinement, &mut target, &terms);
         }
         if verdict == Outcome::Peak && refinement.edges.is_empty() && space.dimension() > self.curvature_limit {
-            let mut rng = shared_stream(seed);
+            let mut rng = first_stream(seed);
             let ridge = endless_ridge(&mut target, &refinement.position, &refinement.scales, &mut rng);
             verdict = ridge.map_or(verdict, Outcome::Flat);
         }

@@ -21,8 +21,9 @@ pub fn streams(seed: u64) -> impl Iterator<Item = Stream> {
     })
 }
 
-/// The first of the [`streams`], for the work that an optimiser's restarts share. They take the later ones.
-pub(crate) fn shared_stream(seed: u64) -> Stream {
+/// The first of the [`streams`], for work that is not split into tasks. An optimiser's restarts take the later ones.
+#[doc(hidden)]
+pub fn first_stream(seed: u64) -> Stream {
     Stream::seed_from_u64(seed)
 }
 

@@ -14,7 +14,7 @@ use crate::density::hooks::CoordinateAscent;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::{Point, Weights};
 use crate::optimize::rounding;
-use crate::random::{search_stream, shared_stream, streams};
+use crate::random::{first_stream, search_stream, streams};
 use crate::space::{Block, Space};
 use crate::standard::evaluator_of;
 
@@ -43,7 +43,7 @@ pub fn coordinate_ascent(
     let restart_elbos = runs.iter().map(|run| run.0).collect();
     let (elbo, status, history, mut factors) = runs.swap_remove(0);
 
-    let (mut evaluator, mut rng, whole) = (evaluator_of(model, space), shared_stream(seed), Block::whole(space));
+    let (mut evaluator, mut rng, whole) = (evaluator_of(model, space), first_stream(seed), Block::whole(space));
     let (mut sample, mut point) = (Rows::default(), Point::zeros(space));
     for _ in 0..settings.draws {
         let log_approximation = factors.draw(&mut rng, &mut point.natural);

@@ -16,7 +16,7 @@ use crate::density::LogDensity;
 use crate::error::{InferenceError, Result};
 use crate::evaluator::Weights;
 use crate::optimize::{Goal, Maximiser, Maximum, OptimumStatus, Stop, add_scaled, rounding};
-use crate::random::{search_stream, shared_stream};
+use crate::random::{first_stream, search_stream};
 use crate::space::Space;
 
 /// Dense methods take cubic time.
@@ -65,7 +65,7 @@ pub fn laplace(model: &dyn LogDensity, space: &Space, settings: &Settings, seed:
         Some(OtherOptimum { position: other.point.unconstrained, log_odds })
     };
     let rivals = |draws: &Coverage| ends.iter().filter(|end| draws.misses(end)).filter_map(rival).collect();
-    let (progress, mut rng) = ((ApproximationStatus::Converged, Vec::new()), shared_stream(seed));
+    let (progress, mut rng) = ((ApproximationStatus::Converged, Vec::new()), first_stream(seed));
     let gaussian = if settings.is_chart { recentred(&pool, gaussian, &mut rng) } else { gaussian };
     sample::fitted(&pool, gaussian, progress, rivals, &others, settings.draws, &mut rng)
 }
@@ -90,7 +90,7 @@ fn at_mode(mode: &Maximum) -> Result<(Gaussian, f64)> {
 /// Fits a Gaussian with any covariance to the unconstrained coordinates, from the mean-field fit.
 pub fn full_rank(model: &dyn LogDensity, space: &Space, settings: &Settings, seed: u64) -> Result<Fitted> {
     check_dense(space, settings, "full-rank variational inference")?;
-    let (pool, mut rng) = (Pool::new(model, space), shared_stream(seed));
+    let (pool, mut rng) = (Pool::new(model, space), first_stream(seed));
     let BestRestart { family, mut history, restart_elbos, rivals, others } = scout(&pool, settings, seed, &mut rng)?;
     let start = family.gaussian();
     let (mean, root) = (DVector::from_column_slice(start.means()), start.root_matrix());

@@ -13,7 +13,7 @@ use crate::density::LogDensity;
 use crate::error::Result;
 use crate::evaluator::Weights;
 use crate::optimize::{Goal, Lbfgs, Objective, Stop, largest};
-use crate::random::{Stream, search_stream, shared_stream};
+use crate::random::{Stream, first_stream, search_stream};
 use crate::space::Space;
 
 /// The pairs of draws on which the restarts run.
@@ -30,7 +30,7 @@ const RIDGE_TOLERANCE: f64 = 1e-11;
 pub fn mean_field(model: &dyn LogDensity, space: &Space, settings: &Settings, seed: u64) -> Result<Fitted> {
     settings.validate(space)?;
     space.require_continuous("Gaussian mean-field")?;
-    let (pool, mut rng) = (Pool::new(model, space), shared_stream(seed));
+    let (pool, mut rng) = (Pool::new(model, space), first_stream(seed));
     let BestRestart { mut family, mut history, restart_elbos, rivals, others } =
         scout(&pool, settings, seed, &mut rng)?;
     let status = grow(&mut family, &pool, 4 * FIRST_PAIRS, settings, &mut rng, &mut history)?;

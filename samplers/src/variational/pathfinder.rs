@@ -22,7 +22,7 @@ use crate::density::LogDensity;
 use crate::error::{InferenceError, Result, check_available};
 use crate::evaluator::{Evaluator, Point, Weights};
 use crate::optimize::{Goal, Lbfgs, Stop, Target};
-use crate::random::{Stream, fill_normal, search_stream, shared_stream, streams};
+use crate::random::{Stream, fill_normal, first_stream, search_stream, streams};
 use crate::smc::log_mean_exp;
 use crate::space::Space;
 use crate::standard::evaluator_of;
@@ -55,7 +55,7 @@ pub fn pathfinder(model: &dyn LogDensity, space: &Space, settings: &Settings, se
     let dimension = space.dimension();
     let held = OVERSAMPLING as f64 * settings.draws as f64 + 100.0 * settings.restarts as f64;
     check_available(held * (dimension + 2) as f64, || format!("Pathfinder's draws in {dimension} dimensions"))?;
-    let (pool, mut rng) = (Pool::new(model, space), shared_stream(seed));
+    let (pool, mut rng) = (Pool::new(model, space), first_stream(seed));
     let design = Design::new(dimension, ELBO_PAIRS, &mut rng);
     let mut paths = settings
         .starts(seed)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use nalgebra::DMatrix;
-use priorwise_samplers::random::{seed_or_fresh, streams};
+use priorwise_samplers::random::{first_stream, seed_or_fresh};
 use rand::RngExt;
 
 use super::Terms;
@@ -70,7 +70,7 @@ impl LooPit {
         let (terms, (cumulative, is_mass), seed) =
             (Terms::new(model, draws)?, model.cumulative()?, seed_or_fresh(seed.into()));
         require_posterior(model, draws)?;
-        let mut rng = streams(seed).next().expect("the streams never end");
+        let mut rng = first_stream(seed);
         let shares: Vec<f64> = is_mass.iter().map(|_| rng.random()).collect();
         let transform = |at: usize, [terms, log_cdfs]: [DMatrix<f64>; 2]| {
             let (psis, ..) = left_out_weights(checked(&terms, || format!("log_lik[{}]", at + 1))?)?;

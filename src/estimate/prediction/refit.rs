@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use nalgebra::DMatrix;
 use priorwise_samplers::LogDensity;
-use priorwise_samplers::random::{seed_or_fresh, streams};
+use priorwise_samplers::random::{first_stream, seed_or_fresh, streams};
 use priorwise_samplers::smc::log_mean_exp;
 use rand::RngExt;
 use rand::seq::SliceRandom;
@@ -118,7 +118,7 @@ impl<'a> CrossValidation<'a> {
         }
         let mut fold_of: Vec<usize> = (0..distinct.len()).map(|unit| unit % count).collect();
         if count < distinct.len() {
-            fold_of.shuffle(&mut streams(!seed).next().expect("the streams never end"));
+            fold_of.shuffle(&mut first_stream(!seed));
         }
         let folds: Vec<usize> =
             units.iter().map(|unit| fold_of[distinct.partition_point(|other| other < unit)]).collect();

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use priorwise_samplers::density::chart::{Chart, ChartView, Structure};
 use priorwise_samplers::kernel::Update;
-use priorwise_samplers::random::streams;
+use priorwise_samplers::random::first_stream;
 use priorwise_samplers::start::dispersed_start;
 use priorwise_samplers::{Block, Evaluator, Weights};
 
@@ -78,7 +78,7 @@ pub(super) fn plan(model: &Model, left_out: Option<&[usize]>) -> Option<Structur
 
     let mut start = vec![0.0; model.space.dimension()];
     if model.whole.first_discrete().is_some() || !model.as_written(&start).is_finite() {
-        start = dispersed_start(model, &model.space, &mut model.view(), Weights::POSTERIOR, &mut streams(0).next()?)
+        start = dispersed_start(model, &model.space, &mut model.view(), Weights::POSTERIOR, &mut first_stream(0))
             .ok()?
             .unconstrained;
     }
@@ -132,7 +132,7 @@ fn agrees(model: &Model, chart: &LatentChart, centre: &[f64]) -> bool {
     let (mut view, mut position, mut draw) = (View::new(chart), vec![0.0; chart.space.dimension()], centre.to_vec());
     view.enter(centre, &mut position);
     let claimed =
-        view.log_density(&position, Weights::POSTERIOR) + view.leave(&position, streams(0).next().as_mut(), &mut draw);
+        view.log_density(&position, Weights::POSTERIOR) + view.leave(&position, Some(&mut first_stream(0)), &mut draw);
     let has_digits = !chart.is_marginal || view.factor.rounding(&view.z, &view.u, PRECISION) < PRECISION;
     has_digits
         && claimed.is_finite()
